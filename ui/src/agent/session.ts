@@ -3,6 +3,7 @@ import { ApiError, call, getThread, isPassing, messageOf, threadPath } from "../
 import type { Ending, Thread, ToolState } from "../api/wire";
 import { Store } from "../store";
 import { EMPTY, fromContent, joined, keepDraft, keptDraft, toContent, type Draft } from "./draft";
+import { paced } from "./paced";
 import { WaybillAgent } from "./waybill-agent";
 
 export interface SessionState {
@@ -59,7 +60,7 @@ export class Session {
   private runId?: string;
   private inFlight = EMPTY;
   private closed = false;
-  private frame = 0;
+  private readonly redraw = paced(() => this.update({}));
   private runs = 0;
   private wake?: () => void;
   /** The last question that failed to go. Sent again unchanged, it is a retry, which the server never runs twice. */
@@ -119,7 +120,7 @@ export class Session {
   }
 
   regenerate() {
-    return this.run({ message: this.agent.messages.findLast((message) => message.role === "user") });
+    return this.run({ message: this.agent.transcript.findLast((message) => message.role === "user") });
   }
 
   /** Picks up after a failure or a stop. */
@@ -183,13 +184,13 @@ export class Session {
 
   private async perform(request: Request, shownAtOnce: boolean, decided: (taken: boolean) => void) {
     const { message, replaceFrom, resume, runId = newId() } = request;
-    const before = this.agent.messages;
+    const before = this.agent.transcript;
     const forwardedProps = { waybill: { lastMessageId: this.lastMessageId(), replaceFrom } };
     this.runs++;
     this.runId = undefined;
     this.agent.outgoing = message ? [message] : [];
     this.agent.pendingInterrupts = [];
-    if (message && shownAtOnce) this.agent.messages = [...before, message];
+    this.agent.transcript = message && shownAtOnce ? [...before, message] : before;
     this.update({ phase: "sending", problem: undefined });
 
     const taken = () => {
@@ -208,7 +209,7 @@ export class Session {
         taken();
         return this.follow(thread);
       }
-      this.agent.messages = before;
+      this.agent.transcript = before;
       this.update({ phase: "idle", stopping: false, problem: whyNotSent(stream) });
       decided(false);
       if (stream.error instanceof ApiError && stream.error.status === 409) await this.refresh();
@@ -220,7 +221,7 @@ export class Session {
     if (isWhole(stream) && !hasFiles) return this.finish(stream.ending);
     await this.follow(undefined, stream);
 
-    const lost = stream.ending?.status === "error" && !this.agent.messages.some(({ id }) => id === message?.id);
+    const lost = stream.ending?.status === "error" && !this.agent.transcript.some(({ id }) => id === message?.id);
     if (message && lost && !this.closed) {
       this.putBack(fromContent(message.content));
       this.update({ problem: whyNotSent(stream) });
@@ -273,8 +274,8 @@ export class Session {
 
     await connect({
       onEvent: ({ event }) => void (opening &&= ["RUN_STARTED", "MESSAGES_SNAPSHOT"].includes(event.type)),
-      onMessagesChanged: () => this.redraw(),
-      onStateChanged: () => this.redraw(),
+      onMessagesChanged: this.redraw,
+      onStateChanged: this.redraw,
       onTextMessageStartEvent: write,
       onReasoningMessageStartEvent: write,
       onTextMessageEndEvent: rest,
@@ -292,7 +293,8 @@ export class Session {
         // An empty one ahead of it would only make the page blink. After any later one, the thread is read again.
         const whole = opening && event.messages.some(({ role }) => role === "user");
         stream.corrected ||= !opening;
-        return { messages: whole ? event.messages : undefined, stopPropagation: true };
+        if (whole) this.agent.transcript = event.messages;
+        return { messages: whole ? this.agent.messages : undefined, stopPropagation: true };
       },
       onRunFinishedEvent: (finish) => {
         stream.ending = { status: finish.outcome };
@@ -312,7 +314,7 @@ export class Session {
   }
 
   private adopt({ messages, state, interrupts, title, lastRun, running }: Thread) {
-    this.agent.messages = messages;
+    this.agent.transcript = messages;
     this.agent.state = { toolState: state };
     const problem = this.state.value.status === "ready" ? this.state.value.problem : undefined;
     this.update({ status: "ready", title, interrupts, problem, ending: running ? undefined : lastRun });
@@ -330,19 +332,11 @@ export class Session {
   }
 
   private lastMessageId() {
-    return this.agent.messages.findLast(({ role }) => ["user", "assistant", "tool"].includes(role))?.id ?? null;
-  }
-
-  /** Tokens are drawn once a frame, however fast they come. */
-  private redraw() {
-    this.frame ||= requestAnimationFrame(() => {
-      this.frame = 0;
-      this.update({});
-    });
+    return this.agent.transcript.findLast(({ role }) => ["user", "assistant", "tool"].includes(role))?.id ?? null;
   }
 
   private update(changes: Partial<SessionState>) {
-    this.state.patch({ messages: this.agent.messages, toolState: this.agent.state.toolState ?? {}, ...changes });
+    this.state.patch({ messages: this.agent.transcript, toolState: this.agent.state.toolState ?? {}, ...changes });
   }
 }
 

@@ -16,15 +16,20 @@ export interface Turn {
 export function groupTurns(messages: Message[], previous: Turn[] = []): Turn[] {
   const turns: Turn[] = [];
   let number = 0;
-  for (const message of messages) {
-    if (message.role === "user") turns.push({ id: message.id, number: ++number, question: message, replies: [] });
-    else if (turns.length === 0) turns.push({ id: message.id, number, replies: [message] });
-    else turns.at(-1)!.replies.push(message);
+  for (let start = 0, end; start < messages.length; start = end) {
+    const first = messages[start]!;
+    const question = first.role === "user" ? first : undefined;
+    const from = question ? start + 1 : start;
+    const old = previous[turns.length];
+    let same = old?.question === question;
+    for (end = from; end < messages.length && messages[end]!.role !== "user"; end++) {
+      same &&= old?.replies[end - from] === messages[end];
+    }
+    if (question) number++;
+    if (same && old?.replies.length === end - from) turns.push(old);
+    else turns.push({ id: first.id, number, question, replies: messages.slice(from, end) });
   }
-  return turns.map((turn, index) => {
-    const old = previous[index];
-    return old && old.question === turn.question && sameItems(old.replies, turn.replies) ? old : turn;
-  });
+  return turns;
 }
 
 export const sameItems = <T>(a: T[], b: T[]) => a.length === b.length && a.every((item, index) => item === b[index]);

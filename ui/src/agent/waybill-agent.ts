@@ -12,15 +12,34 @@ import { request, threadPath } from "../api/client";
 /** The server sends a comment every 10 s, so this much silence means that the connection is dead. */
 const SILENCE_MS = 45_000;
 
+/** A run adds to its own turn, and may give results to the calls that the turn before left waiting. */
+const OPEN_TURNS = 2;
+
 /** An `HttpAgent` that posts only what is new, and can attach to a run. */
 export class WaybillAgent extends HttpAgent {
   /** What the next run posts, in place of the whole history. */
   outgoing: Message[] = [];
+  /** The client walks all of `messages` at each event, so the turns that no run can change are kept here. */
+  private earlier: Message[] = [];
+  private joined?: { from: Message[]; all: Message[] };
   private silence?: ReturnType<typeof setTimeout>;
 
   constructor(threadId: string) {
     super({ threadId, url: "/runs", initialState: { toolState: {} } });
     this.fetch = (path, init) => this.open(path, init);
+  }
+
+  /** The whole thread, of which `messages` is the end. It is the same list until that changes. */
+  get transcript(): Message[] {
+    if (this.joined?.from !== this.messages)
+      this.joined = { from: this.messages, all: this.earlier.concat(this.messages) };
+    return this.joined.all;
+  }
+
+  set transcript(all: Message[]) {
+    const cut = all.flatMap(({ role }, at) => (role === "user" ? [at] : [])).at(-OPEN_TURNS) ?? 0;
+    this.earlier = all.slice(0, cut);
+    this.messages = all.slice(cut);
   }
 
   protected override prepareRunAgentInput(parameters?: RunAgentParameters): RunAgentInput {

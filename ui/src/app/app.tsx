@@ -86,7 +86,7 @@ function TopBar({ onShowList, panelOpen }: { onShowList?: () => void; panelOpen:
   const ownTitle = useStore(session.state, ({ title }) => title);
   const title = useStore(threadList, (list) => listed(list, session.id)?.title) ?? ownTitle;
   const isNew = useStore(session.state, ({ status }) => status === "new");
-  const keys = useStore(session.state, ({ toolState }) => Object.keys(toolState).length);
+  const keys = Object.keys(useStore(session.state, ({ toolState }) => toolState)).length;
   useEffect(() => {
     document.title = title ? `${title} · ${config.title}` : config.title;
   }, [title]);

@@ -22,10 +22,14 @@ export interface Ledger {
 function useLedger() {
   const { id, state } = useSession();
   const toolState = useStore(state, (now) => now.toolState);
-  const revision = useStore(state, ({ status, phase, messages, toolState }) => {
+  const lastWrite = useMemo(
+    () => Object.values(toolState).reduce((last, { seq }) => Math.max(last, seq), 0),
+    [toolState],
+  );
+  const revision = useStore(state, ({ status, phase, messages }) => {
     if (status !== "ready") return "";
     const question = phase === "sending" ? "" : messages.findLast(({ role }) => role === "user")?.id;
-    return `${question}:${Object.values(toolState).reduce((latest, { seq }) => Math.max(latest, seq), 0)}`;
+    return `${question}:${lastWrite}`;
   });
   const turns = useAsync(useCallback(async () => (revision ? getTurns(id) : []), [id, revision]));
   const history = turns.latest;

@@ -7,7 +7,15 @@ const HIGHLIGHT_LIMIT = 30_000;
 
 let loaded: Highlighter | undefined;
 
-export function CodeBlock({ code, language, title }: { code: string; language?: string; title?: string }) {
+interface Props {
+  code: string;
+  language?: string;
+  title?: string;
+  /** Whether more code is on its way. */
+  growing?: boolean;
+}
+
+export function CodeBlock({ code, language, title, growing = false }: Props) {
   const [highlighter, setHighlighter] = useState(loaded);
   const wanted = language && code.length < HIGHLIGHT_LIMIT;
   useEffect(() => {
@@ -25,7 +33,9 @@ export function CodeBlock({ code, language, title }: { code: string; language?: 
         <CopyButton text={code} label={`Copy ${title?.toLowerCase() ?? "code"}`} />
       </div>
       <pre tabIndex={0}>
-        <code>{wanted && highlighter ? highlighter.highlight(code, language) : code}</code>
+        <code>
+          {wanted && highlighter ? <highlighter.Highlighted code={code} language={language} growing={growing} /> : code}
+        </code>
       </pre>
     </div>
   );

@@ -1,54 +1,68 @@
 // Builds elements from marked's tokens. No HTML is ever parsed, so there is nothing to sanitise.
 
-import { Lexer, type MarkedToken, type Token, type Tokens } from "marked";
-import { createElement, Fragment, memo, type ReactNode } from "react";
+import type { MarkedToken, Token, Tokens } from "marked";
+import { createElement, Fragment, memo, useState, type ReactNode } from "react";
+import { BlockReader, readBlocks, type Blocks } from "./blocks";
 import { CodeBlock } from "./code-block";
 import { isInlineImage, NEW_TAB, safeUrl } from "./links";
 import "./markdown.css";
-import { closeMarks } from "./unfinished";
 
 /** Each turn has a hidden h2. */
 const TOP_HEADING = 3;
 
 export const Markdown = memo(function Markdown({ text, writing = false }: { text: string; writing?: boolean }) {
-  const tokens = lex(writing ? closeMarks(text) : text);
-  if (!tokens) return <p className="markdown verbatim">{text}</p>;
-  const definitions = Object.keys(tokens.links).length;
+  const [reader] = useState(() => new BlockReader());
+  const blocks = writing ? reader.read(text) : readBlocks(text);
+  return blocks ? drawBlocks(blocks, writing) : <p className="markdown verbatim">{text}</p>;
+});
+
+export function drawBlocks({ tokens, definitions }: Blocks, writing = false) {
   const above: number[] = [];
   return (
     <div className={writing ? "markdown writing" : "markdown"}>
       {tokens.map((token, index) => {
+        if (token.type === "space") return null;
         if (token.type === "heading") {
           while (above.length > 0 && above.at(-1)! >= token.depth) above.pop();
           above.push(token.depth);
         }
-        return <Block key={`${index}.${definitions}`} token={token} level={TOP_HEADING + above.length - 1} />;
+        const level = TOP_HEADING + above.length - 1;
+        const stage = !writing ? "final" : index === tokens.length - 1 ? "growing" : "settled";
+        return <Block key={`${index}.${definitions}`} token={token} level={level} stage={stage} />;
       })}
     </div>
   );
-});
-
-/** Nothing, for text nested so deeply that it would overflow the stack. */
-function lex(text: string) {
-  try {
-    return /(> ?){60}/.test(text) ? undefined : Lexer.lex(text, { gfm: true, breaks: true });
-  } catch {
-    return undefined;
-  }
 }
 
-// A new token leaves the finished blocks of its message alone.
+/** A block is drawn once more when its message ends, from a reading of the whole text. */
+type Stage = "growing" | "settled" | "final";
+
+// A new token leaves the finished blocks of its message alone, and the finished items and rows of its block.
 const Block = memo(
-  function Block({ token, level }: { token: Token; level: number }) {
-    return draw(token as MarkedToken, level);
+  function Block({ token, level, stage }: { token: Token; level: number; stage: Stage }) {
+    return draw(token as MarkedToken, level, stage === "growing");
   },
-  (before, after) => before.token.raw === after.token.raw,
+  (before, after) => before.token.raw === after.token.raw && before.stage === after.stage,
 );
+
+const Item = memo(function Item({ item }: { item: Tokens.ListItem }) {
+  return <li className={item.task ? "task" : undefined}>{all(item.tokens)}</li>;
+});
+
+const Row = memo(function Row({ cells }: { cells: Tokens.TableCell[] }) {
+  return (
+    <tr>
+      {cells.map((cell, key) =>
+        createElement(cell.header && cell.text ? "th" : "td", { key, className: cell.align }, all(cell.tokens)),
+      )}
+    </tr>
+  );
+});
 
 const all = (tokens: Token[] = []) =>
   tokens.map((token, index) => <Fragment key={index}>{draw(token as MarkedToken)}</Fragment>);
 
-function draw(token: MarkedToken, level = TOP_HEADING): ReactNode {
+function draw(token: MarkedToken, level = TOP_HEADING, growing = false): ReactNode {
   switch (token.type) {
     case "space":
     case "def":
@@ -66,13 +80,13 @@ function draw(token: MarkedToken, level = TOP_HEADING): ReactNode {
     case "br":
       return createElement(token.type);
     case "code":
-      return <CodeBlock code={token.text} language={token.lang?.split(/\s/)[0]} />;
+      return <CodeBlock code={token.text} language={token.lang?.split(/\s/)[0]} growing={growing} />;
     case "codespan":
       return <code>{token.text}</code>;
-    case "list":
-      return token.ordered ? <ol start={Number(token.start)}>{all(token.items)}</ol> : <ul>{all(token.items)}</ul>;
-    case "list_item":
-      return <li className={token.task ? "task" : undefined}>{all(token.tokens)}</li>;
+    case "list": {
+      const items = token.items.map((item, index) => <Item key={index} item={item} />);
+      return token.ordered ? <ol start={Number(token.start)}>{items}</ol> : <ul>{items}</ul>;
+    }
     case "checkbox":
       return <input type="checkbox" checked={token.checked} disabled aria-label={token.checked ? "Done" : "To do"} />;
     case "table":
@@ -104,18 +118,17 @@ function link(address: string, children: ReactNode) {
 }
 
 function table({ header, rows }: Tokens.Table) {
-  const row = (cells: Tokens.TableCell[], index?: number) => (
-    <tr key={index}>
-      {cells.map((cell, key) =>
-        createElement(cell.header && cell.text ? "th" : "td", { key, className: cell.align }, all(cell.tokens)),
-      )}
-    </tr>
-  );
   return (
     <div className="table-scroll" tabIndex={0} role="group" aria-label="Table">
       <table>
-        <thead>{row(header)}</thead>
-        <tbody>{rows.map(row)}</tbody>
+        <thead>
+          <Row cells={header} />
+        </thead>
+        <tbody>
+          {rows.map((cells, index) => (
+            <Row key={index} cells={cells} />
+          ))}
+        </tbody>
       </table>
     </div>
   );

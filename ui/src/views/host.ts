@@ -3,20 +3,18 @@
 import "./no-eval";
 import { AppBridge, PostMessageTransport, type McpUiHostContext } from "@modelcontextprotocol/ext-apps/app-bridge";
 import type { Session } from "../agent/session";
-import { ApiError, call, getValue, request, threadPath } from "../api/client";
+import { ApiError, call, getValue, threadPath } from "../api/client";
 import type { ViewActivity } from "../api/wire";
 import { colour, theme } from "../app/theme";
 import { safeUrl } from "../markdown/links";
+import { getBundle, type Bundle } from "./bundle";
 
 const MIN_HEIGHT = 44;
 const MAX_HEIGHT = 1000;
 
 type ToolResult = Parameters<AppBridge["sendToolResult"]>[0];
 
-export interface ViewContent {
-  html: string;
-  /** The CSP that the server built from the domains that the view declared. */
-  policy: string;
+export interface ViewContent extends Bundle {
   structuredContent: Record<string, unknown>;
 }
 
@@ -36,15 +34,12 @@ export interface HostOptions {
 }
 
 /** The page fetches the bundle and the values itself, so the view never needs a token. */
-export async function fetchView(threadId: string, { toolset, view, data, refs = {} }: ViewActivity) {
-  const [response, fields] = await Promise.all([
-    request(`/views/${encodeURIComponent(toolset)}/${encodeURIComponent(view)}`),
-    Promise.all(Object.entries(refs).map(async ([field, ref]) => [field, await getValue(threadId, ref)])),
+export async function fetchView(session: Session, view: ViewActivity): Promise<ViewContent> {
+  const [bundle, fields] = await Promise.all([
+    getBundle(session, view),
+    Promise.all(Object.entries(view.refs ?? {}).map(async ([field, ref]) => [field, await getValue(session.id, ref)])),
   ]);
-  const policy = response.headers.get("x-waybill-view-csp");
-  if (!policy) throw new Error("The server sent no security policy with it.");
-  const structuredContent = { ...data, ...Object.fromEntries(fields) };
-  return { html: await response.text(), policy, structuredContent } satisfies ViewContent;
+  return { ...bundle, structuredContent: { ...view.data, ...Object.fromEntries(fields) } };
 }
 
 const STYLE_VARIABLES = {

@@ -6,6 +6,7 @@ import { isRecord, parseJson, pretty } from "../json";
 import { CodeBlock } from "../markdown/code-block";
 import { Failure, Notice } from "../widgets/notice";
 import { useAsync } from "../widgets/use-async";
+import { forgetBundles } from "./bundle";
 import { fetchView, hostView, type ViewContent, type Wish } from "./host";
 
 const START_LIMIT_MS = 15_000;
@@ -17,15 +18,19 @@ interface Props {
 }
 
 export default function ViewFrame({ view: given, call, waiting }: Props) {
-  const { id } = useSession();
+  const session = useSession();
   // A call's view never changes. The agent copies its messages at every run, and a copy must not restart it.
   const [view] = useState(given);
-  const { value, problem, retry } = useAsync(useCallback(() => fetchView(id, view), [id, view]));
+  const { value, problem, retry } = useAsync(useCallback(() => fetchView(session, view), [session, view]));
 
   if (problem) return <Failure retry={retry}>The view could not be opened. {problem}</Failure>;
   if (!value) return waiting;
+  const restart = () => {
+    forgetBundles();
+    retry();
+  };
   const text = call.result ? resultText(call.result) : "";
-  return <Frame view={view} content={value} args={call.args} text={text} restart={retry} />;
+  return <Frame view={view} content={value} args={call.args} text={text} restart={restart} />;
 }
 
 interface FrameProps {

@@ -11,16 +11,27 @@ interface ThreadList {
   problem?: string;
 }
 
+/** How many chats each page after the first holds. */
+export const OLDER_PAGE = 200;
+
 export const threadList = new Store<ThreadList>({});
 
 /** The server's list lags its writes a little, so this page's own changes stand over it for a while. */
 const recentChanges = new Map<string, ThreadSummary | undefined>();
 const LAG_MS = 5000;
 
+/** The whole list is sorted as each page arrives, so each date is parsed only once. */
+const times = new WeakMap<ThreadSummary, number>();
+
+function timeOf(thread: ThreadSummary) {
+  if (!times.has(thread)) times.set(thread, Date.parse(thread.updatedAt));
+  return times.get(thread)!;
+}
+
 function publish(threads: ThreadSummary[], rest: Partial<ThreadList> = {}) {
   const byId = new Map([...threads.map((thread) => [thread.threadId, thread] as const), ...recentChanges]);
   const kept = [...byId.values()].filter((thread) => thread !== undefined);
-  kept.sort((a, b) => Date.parse(b.updatedAt) - Date.parse(a.updatedAt));
+  kept.sort((a, b) => timeOf(b) - timeOf(a));
   threadList.patch({ threads: kept, ...rest });
 }
 
@@ -34,7 +45,7 @@ export function changeThread(id: string, summary?: ThreadSummary) {
 /** Reads the first page afresh, or adds the page at `cursor`. */
 export async function loadThreads(cursor?: string) {
   try {
-    const query = cursor ? `?limit=200&cursor=${encodeURIComponent(cursor)}` : "";
+    const query = cursor ? `?limit=${OLDER_PAGE}&cursor=${encodeURIComponent(cursor)}` : "";
     const page = await call<{ threads: ThreadSummary[]; nextCursor?: string }>("GET", `/threads${query}`);
     const { threads: held = [], cursor: heldCursor } = threadList.value;
     // Older pages that the user has opened stay open.

@@ -1,4 +1,4 @@
-import { Fragment, lazy, useEffect, useState, type MouseEvent } from "react";
+import { Fragment, lazy, memo, useCallback, useEffect, useState, type MouseEvent } from "react";
 import { signOut, storedUser } from "../api/auth";
 import type { ThreadSummary } from "../api/wire";
 import { openThread, threadUrl } from "../app/navigation";
@@ -10,7 +10,7 @@ import { Boundary } from "../widgets/boundary";
 import { IconButton } from "../widgets/buttons";
 import { Icon } from "../widgets/icon";
 import { Failure } from "../widgets/notice";
-import { loadThreads, period, threadList } from "./list";
+import { loadThreads, OLDER_PAGE, period, threadList } from "./list";
 import "./sidebar.css";
 
 const ThreadMenu = lazy(() => import("./thread-menu"));
@@ -20,7 +20,15 @@ export function Sidebar({ onHide, onNavigate }: { onHide: () => void; onNavigate
   const dark = useStore(theme) === "dark";
   const [filter, setFilter] = useState("");
   const wanted = filter.trim().toLowerCase();
-  const shown = threads?.filter(({ title }) => title.toLowerCase().includes(wanted));
+  const found = threads?.filter(({ title }) => title.toLowerCase().includes(wanted)) ?? [];
+  // A filter reads every chat, which can be far more than is worth drawing.
+  const [limit, setLimit] = useState(OLDER_PAGE);
+  const shown = found.slice(0, limit);
+
+  function showOlder() {
+    setLimit(shown.length + OLDER_PAGE);
+    if (cursor && found.length < shown.length + OLDER_PAGE) void loadThreads(cursor);
+  }
 
   // A filter has to see every page.
   const filtering = wanted !== "";
@@ -28,13 +36,16 @@ export function Sidebar({ onHide, onNavigate }: { onHide: () => void; onNavigate
     if (filtering && cursor) void loadThreads(cursor);
   }, [filtering, cursor]);
 
-  const go = (id?: string) => (event: MouseEvent) => {
-    if (event.metaKey || event.ctrlKey || event.shiftKey) return;
-    event.preventDefault();
-    openThread(id);
-    if (!id) focusComposer();
-    onNavigate();
-  };
+  const go = useCallback(
+    (event: MouseEvent, id?: string) => {
+      if (event.metaKey || event.ctrlKey || event.shiftKey) return;
+      event.preventDefault();
+      openThread(id);
+      if (!id) focusComposer();
+      onNavigate();
+    },
+    [onNavigate],
+  );
 
   return (
     <>
@@ -45,7 +56,7 @@ export function Sidebar({ onHide, onNavigate }: { onHide: () => void; onNavigate
         <strong>{config.title}</strong>
         <IconButton id="hide-list" icon="sidebar" label="Hide chats" onClick={onHide} />
       </div>
-      <a className="side-row" href="/" onClick={go()}>
+      <a className="side-row" href="/" onClick={go}>
         <Icon name="plus" />
         New chat
       </a>
@@ -61,20 +72,22 @@ export function Sidebar({ onHide, onNavigate }: { onHide: () => void; onNavigate
       </label>
 
       <div className="threads">
-        {shown?.map((thread, index) => {
+        {shown.map((thread, index) => {
           const heading = period(thread.updatedAt);
           const above = shown[index - 1];
           return (
             <Fragment key={thread.threadId}>
               {(!above || period(above.updatedAt) !== heading) && <h2>{heading}</h2>}
-              <ThreadRow thread={thread} onOpen={go(thread.threadId)} />
+              <ThreadRow thread={thread} onOpen={go} />
             </Fragment>
           );
         })}
-        {shown?.length === 0 && !cursor && <p>{filtering ? "No chat has that title." : "Your chats will be here."}</p>}
+        {threads && shown.length === 0 && !cursor && (
+          <p>{filtering ? "No chat has that title." : "Your chats will be here."}</p>
+        )}
         {problem && <Failure retry={() => loadThreads(cursor)}>Chats could not be listed.</Failure>}
-        {cursor && !problem && (
-          <button className="side-row muted" onClick={() => loadThreads(cursor)}>
+        {(found.length > limit || (cursor && !problem)) && (
+          <button className="side-row muted" onClick={showOlder}>
             Show older chats
           </button>
         )}
@@ -97,13 +110,23 @@ export function Sidebar({ onHide, onNavigate }: { onHide: () => void; onNavigate
   );
 }
 
-function ThreadRow({ thread, onOpen }: { thread: ThreadSummary; onOpen: (event: MouseEvent) => void }) {
+interface RowProps {
+  thread: ThreadSummary;
+  onOpen: (event: MouseEvent, id: string) => void;
+}
+
+const ThreadRow = memo(function ThreadRow({ thread, onOpen }: RowProps) {
   const isOpen = useSession().id === thread.threadId;
   const [opener, setOpener] = useState<HTMLElement>();
   const title = thread.title || "Untitled";
   return (
     <div className={isOpen ? "thread current" : "thread"}>
-      <a href={threadUrl(thread.threadId)} title={title} aria-current={isOpen ? "page" : undefined} onClick={onOpen}>
+      <a
+        href={threadUrl(thread.threadId)}
+        title={title}
+        aria-current={isOpen ? "page" : undefined}
+        onClick={(event) => onOpen(event, thread.threadId)}
+      >
         {title}
       </a>
       <IconButton
@@ -118,4 +141,4 @@ function ThreadRow({ thread, onOpen }: { thread: ThreadSummary; onOpen: (event: 
       </Boundary>
     </div>
   );
-}
+});

@@ -60,6 +60,26 @@ test("an answer streams with a caret, and ends as Markdown with a table and high
   await chat.audit("markdown");
 });
 
+test("a long code block keeps its text, colours and height from streaming to its end", async (t) => {
+  const lines = Array.from({ length: 60 }, (_, at) => `x${at} = """one\n# two"""  # note ${at}\n\n`);
+  const rest = gate();
+  const script = model.script({ text: ["```python\n", ...lines.flatMap((line) => [line, 10]), "end", rest, "\n```"] });
+  const chat = await openChat(t, server.url);
+  await chat.submit(script.question);
+  const code = chat.page.locator(".markdown pre");
+  const look = async () => ({
+    text: await code.textContent(),
+    comments: await code.locator(".hljs-comment").allTextContents(),
+    height: Math.round((await code.boundingBox()).height / 10),
+  });
+  await code.filter({ hasText: /end$/ }).getByText("# note 59").waitFor();
+  const streaming = await look();
+  rest.open();
+  await chat.idle();
+  assert.deepEqual(await look(), streaming);
+  assert.equal(streaming.text, `${lines.join("")}end`);
+});
+
 test("the first answer takes at most 130 kB of gzipped JavaScript", async (t) => {
   const chat = await openChat(t, server.url);
   await chat.see("weather");

@@ -1,35 +1,17 @@
-// The page as it is deployed: behind a gateway that wants a token, with the user pool's origin in its CSP.
-
 import assert from "node:assert/strict";
 import { after, test } from "node:test";
 import { Chat } from "../support/client.mjs";
-import { sendJson } from "../support/http.mjs";
 import { startWaybill } from "../support/waybill.mjs";
 import { failedWith, openChat } from "./chat-page.mjs";
-import { startGateway } from "./gateway.mjs";
-import { startUserPool } from "./user-pool.mjs";
+import { startSignedSite } from "./signed-site.mjs";
 
 const server = await startWaybill();
-const gateway = await startGateway(server);
-const pool = await startUserPool(gateway.url);
-after(() => Promise.all([server.stop(), gateway.stop(), pool.stop()]));
-
-const config = await (await fetch(`${server.url}/config.json`)).json();
-let lastToken;
-gateway.headers = (headers) => {
-  headers["content-security-policy"] &&= headers["content-security-policy"].replace("connect-src", `$& ${pool.url}`);
-};
-gateway.intercept = async (request, response) => {
-  if (request.url === "/config.json") sendJson(response, 200, { ...config, auth: pool.settings });
-  else if (request.url.startsWith("/api/")) {
-    lastToken = await pool.accessToken(request.headers.authorization?.replace("Bearer ", ""));
-    if (!lastToken) sendJson(response, 401, { message: "Unauthorized" });
-  }
-  return response.headersSent;
-};
+const site = await startSignedSite(server);
+const { pool } = site;
+after(() => Promise.all([server.stop(), site.stop()]));
 
 const open = (t, { path = "/", expectedErrors } = {}) =>
-  openChat(t, gateway.url + path, { otherOrigins: [pool.url], expectedErrors });
+  openChat(t, site.url + path, { otherOrigins: [pool.url], expectedErrors });
 
 async function signIn(chat) {
   await chat.page.getByLabel("Email").fill("ada@example.com");
@@ -56,10 +38,10 @@ test("a link to a chat leads through sign-in and back to that chat, views includ
   const chat = await open(t, { path });
   await signIn(chat);
 
-  assert.equal(chat.page.url(), gateway.url + path);
+  assert.equal(chat.page.url(), site.url + path);
   assert.ok(chat.requests.some((request) => request.includes("code_challenge_method=S256")));
   await chat.see("era5-land, clipped", chat.view);
-  assert.equal(lastToken.accountId, "ada@example.com");
+  assert.equal(site.lastToken.accountId, "ada@example.com");
   await chat.audit("signed-in", { narrow: false });
 
   chat.requests.length = 0;
@@ -81,7 +63,7 @@ test("a token that is about to expire is refreshed once, however many requests a
 test("a token that the gateway refuses is refreshed, and the question goes through", async (t) => {
   const chat = await open(t, { expectedErrors: [failedWith(401)] });
   await signIn(chat);
-  await lastToken.destroy();
+  await site.lastToken.destroy();
   await chat.ask("Once more");
   await chat.expectTexts(chat.answers, ["You said: Once more"]);
   assert.deepEqual(pool.grants, ["refresh_token"]);

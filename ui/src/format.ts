@@ -1,4 +1,6 @@
-export const count = (number: number) => number.toLocaleString("en");
+// The first use of `Intl` loads its locale data, which holds up the page, and most counts need no separator.
+export const count = (number: number) =>
+  Number.isInteger(number) && Math.abs(number) < 1000 ? String(number) : number.toLocaleString("en");
 
 export const plural = (number: number, one: string, many = `${one}s`) =>
   `${count(number)} ${number === 1 ? one : many}`;

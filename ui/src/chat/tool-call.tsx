@@ -100,7 +100,7 @@ function View(props: { view: ViewActivity; call: Call }) {
     </div>
   );
   return (
-    <div ref={holder} className="view">
+    <div ref={holder} className={seen ? "view" : "view unseen"}>
       <Boundary fallback={waiting}>{seen ? <ViewFrame {...props} waiting={waiting} /> : waiting}</Boundary>
     </div>
   );

@@ -1,18 +1,30 @@
-import { lazy, useEffect, useLayoutEffect, useMemo, useRef, useState, type MouseEvent } from "react";
+import { lazy, useEffect, useLayoutEffect, useMemo, useRef, useState, type MouseEvent, type UIEvent } from "react";
 import { groupTurns, type Turn } from "../agent/turns";
 import { soughtCall, useSession } from "../app/workspace";
 import { plural } from "../format";
 import { useStore } from "../store";
 import { Boundary } from "../widgets/boundary";
 import { IconButton } from "../widgets/buttons";
+import {
+  around,
+  firstOf,
+  growDown,
+  growEndUp,
+  growUp,
+  holds,
+  lastPage,
+  trimmed,
+  within,
+  type Drawn,
+} from "./drawn-turns";
 import { RunStatus } from "./run-status";
 import { TurnView } from "./turn";
 import { useFollow } from "./use-follow";
 
 const Interrupts = lazy(() => import("../interrupts/interrupts"));
 
-/** A long thread opens on its last turns, and draws earlier ones as the reader nears them. */
-const PAGE = 20;
+/** How near the reader comes to turns that are not drawn before they are. */
+const NEAR_PX = 400;
 
 export function Transcript() {
   const { messages, phase, writing, interrupts } = useStore(useSession().state);
@@ -21,17 +33,29 @@ export function Transcript() {
   const previous = useRef<Turn[]>([]);
   const turns = useMemo(() => (previous.current = groupTurns(messages, previous.current)), [messages]);
 
-  const [start, setStart] = useState(Math.max(0, turns.length - PAGE));
-  const first = Math.max(0, Math.min(start, turns.length - PAGE));
+  const [wanted, setDrawn] = useState(() => lastPage(turns.length));
+  const drawn = useMemo(() => within(wanted, turns.length), [wanted, turns.length]);
+  const { start, stretch } = drawn;
+  const first = firstOf(drawn);
+  const gap = useRef<HTMLButtonElement>(null);
   const fromEnd = useRef<number>();
-  function showEarlier() {
+  function showAbove(grow: (drawn: Drawn) => Drawn) {
     fromEnd.current = scroller.current!.scrollHeight - scroller.current!.scrollTop;
-    setStart(Math.max(0, first - PAGE));
+    setDrawn(grow(drawn));
   }
   useLayoutEffect(() => {
     if (fromEnd.current) scroller.current!.scrollTop = scroller.current!.scrollHeight - fromEnd.current;
     fromEnd.current = undefined;
-  }, [start, scroller]);
+  }, [wanted, scroller]);
+
+  function onScroll({ currentTarget: view }: UIEvent) {
+    if (first > 0 && view.scrollTop < NEAR_PX) return showAbove(growUp);
+    if (!gap.current) return;
+    const fromMiddle = gap.current.offsetTop - view.scrollTop - view.clientHeight / 2;
+    if (Math.abs(fromMiddle) > view.clientHeight / 2 + NEAR_PX) return;
+    if (fromMiddle < 0) showAbove(growEndUp);
+    else setDrawn(growDown(drawn));
+  }
 
   const sought = useStore(soughtCall);
   useEffect(() => {
@@ -40,46 +64,52 @@ export function Transcript() {
     const at = turns.findIndex(({ replies }) =>
       replies.some((reply) => reply.role === "assistant" && reply.toolCalls?.some(({ id }) => id === sought)),
     );
-    if (at >= 0 && at < first) return setStart(at);
+    if (at >= 0 && !holds(drawn, at)) return setDrawn(around(drawn, at));
     release();
     line?.scrollIntoView({ block: "center" });
     line?.focus({ preventScroll: true });
     soughtCall.set(undefined);
-  }, [sought, turns, first, release]);
+  }, [sought, turns, drawn, release]);
 
   useLayoutEffect(() => {
     if (phase === "sending") follow();
   }, [phase, follow]);
+
+  // Not before the server has taken the request: a refused edit stays open in its turn.
+  const [phaseBefore, setPhaseBefore] = useState(phase);
+  if (phase !== phaseBefore) {
+    setPhaseBefore(phase);
+    if (phaseBefore === "sending" && phase === "streaming") setDrawn(trimmed(drawn, turns.length));
+  }
+
+  function drawTurn(turn: Turn) {
+    const last = turn === turns.at(-1);
+    const activity = !last ? "over" : phase !== "idle" ? "running" : interrupts.length > 0 ? "waiting" : "over";
+    return <TurnView key={turn.id} turn={turn} last={last} activity={activity} writing={last ? writing : undefined} />;
+  }
 
   // What the reader opens should stay where it is.
   const onClick = ({ target }: MouseEvent) => (target as Element).closest("summary") && release();
 
   return (
     <div className="transcript">
-      <div
-        ref={scroller}
-        className="scroller"
-        onClick={onClick}
-        onScroll={({ currentTarget }) => first > 0 && currentTarget.scrollTop < 400 && showEarlier()}
-      >
+      <div ref={scroller} className="scroller" onClick={onClick} onScroll={onScroll}>
         <div className="column turns">
           {first > 0 && (
-            <button className="button earlier" onClick={showEarlier}>
+            <button className="button earlier" onClick={() => showAbove(growUp)}>
               Show {plural(first, "earlier turn")}
             </button>
           )}
-          {turns.slice(first).map((turn) => {
-            const last = turn === turns.at(-1);
-            return (
-              <TurnView
-                key={turn.id}
-                turn={turn}
-                last={last}
-                activity={!last ? "over" : phase !== "idle" ? "running" : interrupts.length > 0 ? "waiting" : "over"}
-                writing={last ? writing : undefined}
-              />
-            );
-          })}
+          {/* One list, so that a turn keeps its state when the gap closes. */}
+          {[
+            ...(stretch ? turns.slice(stretch.from, stretch.to).map(drawTurn) : []),
+            stretch && (
+              <button key="gap" ref={gap} className="button earlier" onClick={() => setDrawn(growDown(drawn))}>
+                Show {plural(start - stretch.to, "later turn")}
+              </button>
+            ),
+            ...turns.slice(start).map(drawTurn),
+          ]}
           <Boundary>
             {interrupts.length > 0 && <Interrupts key={interrupts.map(({ id }) => id).join()} open={interrupts} />}
           </Boundary>

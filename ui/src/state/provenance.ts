@@ -79,7 +79,8 @@ export function byCall(versions: Version[]): Version[][] {
   const groups = new Map<string | number, Version[]>();
   for (const version of versions) {
     const call = version.toolCallId ?? version.seq;
-    groups.set(call, [...(groups.get(call) ?? []), version]);
+    if (!groups.has(call)) groups.set(call, []);
+    groups.get(call)!.push(version);
   }
   return [...groups.values()];
 }

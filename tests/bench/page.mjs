@@ -1,10 +1,13 @@
 /* global document, window, MutationObserver, requestAnimationFrame */
 
-// The page's speed figures, measured in Chromium against `waybill dev`:  node bench/page.mjs
+// The page's speed figures, measured in Chromium against `waybill dev`.
+//
+//   node bench/page.mjs [size] [tokens] [scale] [values]
 
 import { cpus } from "node:os";
 import { gzipSync } from "node:zlib";
 import { launchChromium } from "../browser/chromium.mjs";
+import { startSignedSite } from "../browser/signed-site.mjs";
 import { gate } from "../support/http.mjs";
 import { declares, startMcp } from "../support/mcp.mjs";
 import { call, startModel, textOf } from "../support/model.mjs";
@@ -12,6 +15,8 @@ import { startWaybill } from "../support/waybill.mjs";
 
 const TURNS = 500;
 const TOKENS = 200;
+const LONG_ANSWER = 5000;
+const TOKEN_GAP_MS = 20;
 const REPEATS = 5;
 
 const ANSWER = `Rainfall was **above** the long-term mean at most gauges, and highest in the west.
@@ -26,6 +31,18 @@ const ANSWER = `Rainfall was **above** the long-term mean at most gauges, and hi
 
 const many = (length, make) => Array.from({ length }, (_, index) => make(index));
 const round = (number) => Number(number.toFixed(6));
+
+const line = (at) => `total_${at} = sum(day.mm for day in days[${at}:])  # in mm\n`;
+const SECTION = `## Rainfall\n\n${ANSWER}\n\n\`\`\`python\n${many(12, line).join("")}\`\`\`\n\n`;
+
+/** The text of each kind of answer, which is cut into tokens of four characters. */
+const TEXTS = {
+  prose: "Rainfall was above the mean at most gauges, and highest in the west. ".repeat(20),
+  "prose, lists, tables and code": SECTION.repeat(40),
+  "one code block": `\`\`\`python\n${many(500, line).join("")}`,
+  "one table": `| Gauge | River | mm |\n|---|---|--:|\n${many(800, (at) => `| Gauge ${at} | **Severn** | ${at} |\n`).join("")}`,
+  "one list": many(500, (at) => `- Gauge ${at} was **above** the long-term mean.\n`).join(""),
+};
 
 function parcel(index) {
   const [x, y] = [-5 + (index % 70) * 0.035, 51.5 + Math.floor(index / 70) * 0.03];
@@ -48,11 +65,14 @@ const storing = (key, make) => ({
   _meta: declares({ produces: { value: key } }),
   run: () => ({ content: [], structuredContent: { message: "Stored.", value: make() } }),
 });
+const PLOT = { produces: { value: "bench/plot" }, view: "ui://bench/plot" };
 const mcp = await startMcp({
   tools: {
     gauges: storing("bench/gauges", () => [412, 141]),
     ...Object.fromEntries(Object.entries(LARGE).map(([name, [, make]]) => [name, storing(`bench/${name}`, make)])),
+    plot: { ...storing("bench/plot", () => many(1000, Number)), _meta: declares(PLOT) },
   },
+  resources: { [PLOT.view]: "<!doctype html><title>Plot</title><p>A plot" },
 });
 const model = await startModel({
   fallback: ({ messages }) => {
@@ -100,56 +120,224 @@ async function painted(page, selector) {
 const median = (numbers) => Math.round(numbers.toSorted((a, b) => a - b)[Math.floor(numbers.length / 2)]);
 const report = (what, figure) => console.log(`| ${what} | ${figure} |`);
 
-async function scriptSize() {
-  const page = await freshPage();
-  const bodies = [];
-  page.on("response", (response) => response.url().endsWith(".js") && bodies.push(response.body()));
-  await page.goto(server.url);
-  await page.getByLabel("Message", { exact: true }).fill("Call gauges");
+/** Gives a function that reads how many ms the page's main thread has worked since it was last read. */
+async function busyMeter(page) {
+  const devtools = await page.context().newCDPSession(page);
+  await devtools.send("Performance.enable", { timeDomain: "threadTicks" });
+  let before = 0;
+  const read = async () => {
+    const { metrics } = await devtools.send("Performance.getMetrics");
+    const spent = metrics.find(({ name }) => name === "TaskDuration").value - before;
+    before += spent;
+    return spent * 1000;
+  };
+  await read();
+  return read;
+}
+
+async function ask(page, question) {
+  await page.getByLabel("Message", { exact: true }).fill(question);
   await page.keyboard.press("Enter");
+}
+
+async function scriptSize(what, url, signIn) {
+  const page = await freshPage();
+  const scripts = new Set();
+  page.on("request", (request) => request.url().endsWith(".js") && scripts.add(request.url()));
+  await page.goto(url);
+  await signIn?.(page);
+  await ask(page, "Call gauges");
   await page.getByRole("button", { name: "Regenerate" }).waitFor();
-  const bytes = (await Promise.all(bodies)).reduce((sum, body) => sum + gzipSync(body).length, 0);
-  report("JavaScript up to the end of the first answer, gzipped", `${(bytes / 1000).toFixed(1)} kB`);
+  let bytes = 0;
+  for (const script of scripts) bytes += gzipSync(await (await fetch(script)).arrayBuffer()).length;
+  report(what, `${(bytes / 1000).toFixed(1)} kB`);
   await page.close();
 }
 
-async function longThread() {
-  for (let turn = 1; turn <= TURNS; turn++) await post("long", turn % 2 ? "Call gauges" : `How wet was week ${turn}?`);
-  const times = [];
-  let page;
-  for (let repeat = 0; repeat < REPEATS; repeat++) {
-    await page?.close();
-    page = await freshPage();
-    await page.goto(`${server.url}/?thread=long`, { waitUntil: "commit" });
-    times.push(await painted(page, ".turn.last table"));
-  }
-  report(`Opening a ${TURNS}-turn thread with an empty cache, to its last answer painted`, `${median(times)} ms`);
+async function size() {
+  await scriptSize("JavaScript up to the end of the first answer, gzipped", server.url);
+  const site = await startSignedSite(server);
+  await scriptSize("The same, when the load signs in", site.url, async (page) => {
+    await page.getByLabel("Email").fill("ada@example.com");
+    await page.keyboard.press("Enter");
+  }).finally(site.stop);
+}
 
-  const [start, end] = [gate(), gate()];
-  const script = model.script({ text: ["Go", start, ...many(TOKENS, (at) => [` word${at}`, 20]).flat(), end] });
-  await page.getByLabel("Message", { exact: true }).fill(script.question);
-  await page.keyboard.press("Enter");
+/** A thread in which every other turn calls `tool`, and every answer has a table. */
+async function fill(threadId, turns, tool) {
+  for (let turn = 1; turn <= turns; turn++)
+    await post(threadId, turn % 2 ? `Call ${tool}` : `How wet was week ${turn}?`);
+}
+
+async function opening(what, threadId) {
+  const times = [];
+  for (let repeat = 0; repeat < REPEATS; repeat++) {
+    const page = await freshPage();
+    await page.goto(`${server.url}/?thread=${threadId}`, { waitUntil: "commit" });
+    times.push(await painted(page, ".turn.last table"));
+    await page.close();
+  }
+  report(`Opening ${what} with an empty cache, to its last answer painted`, `${median(times)} ms`);
+}
+
+/** Streams an answer of `length` tokens, and measures its last `TOKENS`, which come at a model's pace. */
+async function stream(threadId, text, length = TOKENS) {
+  const page = await freshPage();
+  await page.goto(`${server.url}/?thread=${threadId}`);
+  await painted(page, ".turn.last .actions");
+  const all = text.match(/[^]{1,4}/g).slice(0, length);
+  const [start, last, end] = [gate(), gate(), gate()];
+  const measured = all.slice(-TOKENS).flatMap((token) => [token, TOKEN_GAP_MS]);
+  const script = model.script({
+    text: ["Go\n\n", ...all.slice(0, -TOKENS), start, ...measured, { then: (go) => go(last.open()) }, end],
+  });
+  await ask(page, script.question);
   await painted(page, ".writing");
+  const busy = await busyMeter(page);
+  await settled(page, busy);
   await page.evaluate(() => {
     const own = document.querySelector(".writing");
-    window.elsewhere = 0;
-    const count = (changes) => (window.elsewhere += changes.filter(({ target }) => !own.contains(target)).length);
+    window.seen = { redraws: 0, elsewhere: 0 };
+    const count = (changes) => {
+      window.seen.redraws++;
+      window.seen.elsewhere += changes.filter(({ target }) => !own.contains(target)).length;
+    };
     const everything = { subtree: true, childList: true, attributes: true, characterData: true };
     new MutationObserver(count).observe(document.body, everything);
   });
-  const devtools = await page.context().newCDPSession(page);
-  await devtools.send("Performance.enable", { timeDomain: "threadTicks" });
-  const busySeconds = async () =>
-    (await devtools.send("Performance.getMetrics")).metrics.find(({ name }) => name === "TaskDuration").value;
-  const before = await busySeconds();
+  await busy();
   start.open();
-  const arrived = (last) => document.querySelector(".writing").textContent.endsWith(last);
-  await page.waitForFunction(arrived, `word${TOKENS - 1}`, { polling: 250 });
-  const perToken = (((await busySeconds()) - before) * 1000) / TOKENS;
-  report("Main-thread time for each token there", `${perToken.toFixed(1)} ms`);
-  report(`DOM changes outside its own message, over ${TOKENS} tokens`, await page.evaluate(() => window.elsewhere));
+  await last;
+  const spent = await settled(page, busy);
+  const { redraws, elsewhere } = await page.evaluate(() => window.seen);
+  const perToken = `${(spent / TOKENS).toFixed(1)} ms (${(spent / redraws).toFixed(1)} a redraw)`;
   end.open();
+  await page.getByRole("button", { name: "Send", exact: true }).waitFor();
   await page.close();
+  return { perToken, elsewhere };
+}
+
+/** Waits until the page has nothing left to do, or for 9 s, and gives the work that it did. */
+async function settled(page, busy) {
+  let total = 0;
+  for (let spent = Infinity, rounds = 0; spent > 5 && rounds < 30; total += spent, rounds++) {
+    await page.waitForTimeout(300);
+    spent = await busy();
+  }
+  return total;
+}
+
+async function tokens() {
+  await fill("short", 5, "gauges");
+  await fill("long", TURNS, "gauges");
+  await opening(`a ${TURNS}-turn thread`, "long");
+  report("Main-thread time for each token, in a 5-turn thread", (await stream("short", TEXTS.prose)).perToken);
+  const { perToken, elsewhere } = await stream("long", TEXTS.prose);
+  report(`The same in a ${TURNS}-turn thread`, perToken);
+  report(`DOM changes outside its own message, over ${TOKENS} tokens`, elsewhere);
+
+  for (const [kind, text] of Object.entries(TEXTS).slice(1)) {
+    const threadId = kind.replace(/\W+/g, "-");
+    await fill(threadId, 1, "gauges");
+    const figures = [];
+    for (const length of [TOKENS, LONG_ANSWER]) figures.push((await stream(threadId, text, length)).perToken);
+    report(`Each token of ${kind}: the first ${TOKENS}; the last ${TOKENS} of ${LONG_ANSWER}`, figures.join("; "));
+  }
+}
+
+/** Reports the main-thread time of `act`, from a page at rest to a page at rest. `prepare` runs before it loads. */
+async function work(what, path, act, prepare) {
+  const page = await freshPage();
+  await prepare?.(page);
+  await page.goto(server.url + path);
+  await painted(page, ".turn.last .actions, .pill");
+  const busy = await busyMeter(page);
+  await settled(page, busy);
+  await page.evaluate(() => (window.longTasks.length = 0));
+  await act(page);
+  const spent = Math.round(await settled(page, busy));
+  const pause = await page.evaluate(() => Math.max(0, ...window.longTasks));
+  report(what, `${spent} ms of main-thread time; longest pause ${pause || "under 50"} ms`);
+  await page.close();
+}
+
+async function requestsToOpen(threadId) {
+  const page = await freshPage();
+  const paths = [];
+  page.on("request", (request) => request.url().includes("/api/") && paths.push(request.url()));
+  await page.goto(`${server.url}/?thread=${threadId}`);
+  await painted(page, ".view iframe");
+  await settled(page, await busyMeter(page));
+  const of = (part) => paths.filter((path) => path.includes(part)).length;
+  report(
+    "API requests to open it",
+    `${paths.length}, of which ${of("/state/")} for values and ${of("/api/views/")} for views`,
+  );
+  await page.close();
+}
+
+/** Answers the list of chats in the server's place, which spares making each of them. */
+const listing = (total) => (page) =>
+  page.route(/\/api\/threads(\?|$)/, (route) => {
+    const query = new URL(route.request().url()).searchParams;
+    const from = Number(query.get("cursor"));
+    const to = Math.min(total, from + Number(query.get("limit") ?? 50));
+    const threads = many(to - from, (at) => from + at).map((at) => ({
+      threadId: `t${at}`,
+      title: `Chat ${at}`,
+      updatedAt: new Date(Date.UTC(2026, 0, 1) - at * 60_000).toISOString(),
+    }));
+    return route.fulfill({ json: { threads, nextCursor: to < total ? String(to) : undefined } });
+  });
+
+/** Likewise for the tools, in toolsets of 25. */
+const offering = (total) => (page) => {
+  const toolsets = many(total / 25, (at) => ({ name: `set-${at}`, status: "ok", credentials: [] }));
+  const tools = many(total, (at) => ({ name: `tool_${at}`, description: ANSWER, toolset: `set-${at % (total / 25)}` }));
+  return page.route("**/api/connections", (route) => route.fulfill({ json: { toolsets, tools } }));
+};
+
+// Playwright's own searches by role run on the page's main thread, so these use selectors.
+async function scale() {
+  await fill("views", 1000, "plot");
+  await opening("a 1,000-turn thread with 500 views", "views");
+  await requestsToOpen("views");
+  await work("Going from a value to its call in turn 1", "/?thread=views", async (page) => {
+    await page.click("#show-state");
+    await page.selectOption(".picker select", "1");
+    await page.click(".card-title button");
+    await page.waitForSelector(".call summary:focus");
+  });
+  await work("A turn with a tool call there", "/?thread=views", async (page) => {
+    await page.fill("#question", "Call gauges");
+    await page.keyboard.press("Enter");
+    await page.waitForFunction(() => /gauges[^]*Cardiff/.test(document.querySelector(".turn.last").textContent));
+  });
+
+  for (const keys of [100, 1000]) {
+    const ten = (turn) => Object.fromEntries(many(10, (at) => [`value_${turn}_${at}`, many(600, Number)]));
+    let turn = 0;
+    mcp.tools.gauges.run = () => ({ content: [], structuredContent: ten(turn) });
+    for (; turn < keys / 10; turn++) await post(`keys-${keys}`, "Call gauges");
+    await work(`Opening the state panel on ${keys} keys`, `/?thread=keys-${keys}`, async (page) => {
+      await page.click("#show-state");
+      await painted(page, ".row");
+    });
+  }
+  for (const chats of [1000, 10_000]) {
+    const filter = async (page) => {
+      const lastPage = page.waitForRequest((request) => request.url().endsWith(`cursor=${chats - 150}`));
+      await Promise.all([page.fill(".filter input", "Chat"), lastPage]);
+      await page.fill(".filter input", `Chat ${chats - 1}`);
+      await page.waitForSelector(`a[title="Chat ${chats - 1}"]`);
+      await page.fill(".filter input", "");
+    };
+    await work(`Finding the oldest of ${chats} chats, then clearing the filter`, "/", filter, listing(chats));
+  }
+  for (const tools of [50, 500]) {
+    const open = (page) => page.click(".side-foot .side-row").then(() => painted(page, ".tool"));
+    await work(`Opening a list of ${tools} tools`, "/", open, offering(tools));
+  }
 }
 
 async function largeValue(name, selector) {
@@ -174,12 +362,17 @@ async function largeValue(name, selector) {
   report(`Opening a ${(bytes / 1e6).toFixed(1)} MB value as a ${name}`, figure);
 }
 
+async function values() {
+  for (const [name, [selector]] of Object.entries(LARGE)) await largeValue(name, selector);
+}
+
+const PARTS = { size, tokens, scale, values };
+const chosen = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(PARTS);
+
 console.log(`Chromium ${browser.version()}, ${cpus().length} cores of ${cpus()[0].model}; medians of ${REPEATS}\n`);
 console.log("| What | Measured |\n|---|---|");
 try {
-  await scriptSize();
-  await longThread();
-  for (const [name, [selector]] of Object.entries(LARGE)) await largeValue(name, selector);
+  for (const part of chosen) await PARTS[part]();
 } finally {
   await Promise.all([browser.close(), server.stop(), model.stop(), mcp.stop()]);
 }

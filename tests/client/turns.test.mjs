@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { after, describe, test } from "node:test";
 import { AgentCapabilitiesSchema } from "@ag-ui/core/schemas";
 import { Chat, Run, userMessage } from "../support/client.mjs";
-import { gate } from "../support/http.mjs";
+import { gate, until } from "../support/http.mjs";
 import { call } from "../support/model.mjs";
 import { startWaybill } from "../support/waybill.mjs";
 import {
@@ -50,6 +50,14 @@ describe("a turn", () => {
     assert.equal((await run.waitFor("TOOL_CALL_ARGS")).delta, '{"zone":');
     args.open();
     assert.equal((await run.done).outcome, "success");
+  });
+
+  test("sends every token that came before a pause, however close together", async () => {
+    const rest = gate();
+    const run = newChat().begin({ text: ["One", 5, " two", 5, " three", rest, " four"] });
+    await until(() => run.text === "One two three");
+    rest.open();
+    assert.equal((await run.done).text, "One two three four");
   });
 
   test("has the same ids live, in the snapshot and stored, though the provider repeats its own", async () => {

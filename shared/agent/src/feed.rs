@@ -13,18 +13,22 @@ use tokio::time::Instant;
 use waybill_agui::Projector;
 use waybill_conversation::{Failure, Reply, Thread};
 
-/// Tokens that follow one another faster than a screen redraws share an event.
-const MERGE_WINDOW: Duration = Duration::from_millis(16);
+/// Tokens that come this soon after an event go out with the next one.
+const MERGE_WINDOW: Duration = Duration::from_millis(50);
+/// They wait no longer than this for a later token to take them along. While tokens flow this timer
+/// never fires, and tokio wakes early only for one that is due within about 64 ms.
+const LINGER: Duration = Duration::from_millis(125);
 
 struct Shared {
     state: Mutex<State>,
-    streamed: Notify,
-    stored: Notify,
+    changed: Notify,
 }
 
 struct State {
     projector: Projector,
     draft: Reply,
+    /// When the last event went out, if it held tokens.
+    sent: Option<Instant>,
 }
 
 impl Shared {
@@ -38,33 +42,31 @@ pub struct Feed(Arc<Shared>);
 
 impl Feed {
     pub fn new(projector: Projector) -> (Self, BoxStream<'static, Vec<u8>>) {
-        let state = Mutex::new(State { projector, draft: Reply::default() });
-        let shared = Arc::new(Shared { state, streamed: Notify::new(), stored: Notify::new() });
+        let state = Mutex::new(State { projector, draft: Reply::default(), sent: None });
+        let shared = Arc::new(Shared { state, changed: Notify::new() });
         let feed = Self(shared.clone());
         let frames = async_stream::stream! {
             loop {
-                let (frames, streaming, ended) = {
-                    let State { projector, draft } = &mut *shared.state();
+                let (frames, sent, ended) = {
+                    let State { projector, draft, sent } = &mut *shared.state();
                     let streaming = !draft.is_empty() && !projector.has_ended();
                     if streaming {
                         projector.draft(draft);
                     }
-                    (projector.take(), streaming, projector.has_ended())
+                    let frames = projector.take();
+                    *sent = (streaming && !frames.is_empty()).then(Instant::now);
+                    (frames, *sent, projector.has_ended())
                 };
-                let due = (streaming && !frames.is_empty()).then(|| Instant::now() + MERGE_WINDOW);
                 if !frames.is_empty() {
                     yield frames;
                 }
                 if ended {
                     break;
                 }
-                let tokens = async {
-                    shared.streamed.notified().await;
-                    if let Some(due) = due.filter(|due| Instant::now() < *due) {
-                        tokio::time::sleep_until(due).await;
-                    }
-                };
-                tokio::select! { () = tokens => {}, () = shared.stored.notified() => {} }
+                match sent {
+                    Some(sent) => _ = tokio::time::timeout_at(sent + LINGER, shared.changed.notified()).await,
+                    None => shared.changed.notified().await,
+                }
             }
         };
         (feed, frames.boxed())
@@ -72,8 +74,11 @@ impl Feed {
 
     /// Changes the reply that is streaming.
     pub fn stream<T>(&self, change: impl FnOnce(&mut Reply) -> T) -> T {
-        let changed = change(&mut self.0.state().draft);
-        self.0.streamed.notify_one();
+        let mut state = self.0.state();
+        let changed = change(&mut state.draft);
+        if state.sent.is_none_or(|sent| sent.elapsed() >= MERGE_WINDOW) {
+            self.0.changed.notify_one();
+        }
         changed
     }
 
@@ -86,7 +91,7 @@ impl Feed {
         let mut state = self.0.state();
         state.draft = Reply::default();
         project(&mut state.projector);
-        self.0.stored.notify_one();
+        self.0.changed.notify_one();
     }
 }
 

@@ -9,11 +9,11 @@ use serde_json::{Value, json};
 use waybill_conversation::attachment::PDF;
 use waybill_conversation::prompt::{Media, Message, Prompt};
 use waybill_conversation::reply::Citation;
-use waybill_conversation::{Call, Delta, Reply, Usage, id};
+use waybill_conversation::{Call, Delta, Reply, id};
 use waybill_settings::{ModelSettings, Provider};
 
 use crate::http::{Dialect, End, parse};
-use crate::wire::{self, Body, Item, count, items, string};
+use crate::wire::{self, Body, Item, items, string};
 use crate::{Kind, ModelError, Sink};
 
 /// Marks a reply whose reasoning the server wants back under this name.
@@ -112,14 +112,7 @@ impl Dialect for Chat {
             return Err(ModelError::in_stream(data));
         }
         if let Some(usage) = chunk.usage {
-            sink(Delta::Usage(Usage {
-                input: count(&usage["prompt_tokens"]),
-                output: count(&usage["completion_tokens"]),
-                reasoning: count(&usage["completion_tokens_details"]["reasoning_tokens"]),
-                cache_read: count(&usage["prompt_tokens_details"]["cached_tokens"]),
-                cache_write: count(&usage["prompt_tokens_details"]["cache_write_tokens"]),
-                ..Usage::default()
-            }));
+            sink(Delta::Usage(wire::openai_usage(&usage, "prompt_tokens", "completion_tokens")));
         }
         let Some(choice) = chunk.choices.into_iter().flatten().next() else { return Ok(None) };
         if let Some(change) = choice.delta {

@@ -5,7 +5,7 @@ use serde_json::value::RawValue;
 use serde_json::{Value, json};
 use waybill_conversation::attachment::PDF;
 use waybill_conversation::prompt::{Media, Message, Prompt, ToolResult};
-use waybill_conversation::{Delta, Reply, Usage};
+use waybill_conversation::{Delta, Reply};
 use waybill_settings::ModelSettings;
 
 use crate::http::{Dialect, End, parse};
@@ -100,14 +100,7 @@ impl Dialect for Responses {
             }
             (end @ ("response.completed" | "response.incomplete"), _) => {
                 let usage = &response["usage"];
-                sink(Delta::Usage(Usage {
-                    input: count(&usage["input_tokens"]),
-                    output: count(&usage["output_tokens"]),
-                    reasoning: count(&usage["output_tokens_details"]["reasoning_tokens"]),
-                    cache_read: count(&usage["input_tokens_details"]["cached_tokens"]),
-                    cache_write: count(&usage["input_tokens_details"]["cache_write_tokens"]),
-                    ..Usage::default()
-                }));
+                sink(Delta::Usage(wire::openai_usage(usage, "input_tokens", "output_tokens")));
                 return Ok(Some(match response["incomplete_details"]["reason"].as_str() {
                     _ if end == "response.completed" => Ok(()),
                     Some("content_filter") => Err(Kind::Filtered),

@@ -164,3 +164,16 @@ pub fn items(value: &Value) -> &[Value] {
 pub fn usage_beside_cache(input: u64, output: u64, cache_read: u64, cache_write: u64) -> Usage {
     Usage { input: input + cache_read + cache_write, output, cache_read, cache_write, ..Usage::default() }
 }
+
+/// Usage in OpenAI's two APIs, which differ only in what they call the `input` and the `output`.
+pub fn openai_usage(usage: &Value, input: &str, output: &str) -> Usage {
+    let (read, written) = (&usage[format!("{input}_details")], &usage[format!("{output}_details")]);
+    Usage {
+        input: count(&usage[input]),
+        output: count(&usage[output]),
+        reasoning: count(&written["reasoning_tokens"]),
+        cache_read: count(&read["cached_tokens"]),
+        cache_write: count(&read["cache_write_tokens"]),
+        ..Usage::default()
+    }
+}

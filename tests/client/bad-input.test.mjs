@@ -38,7 +38,7 @@ describe("a malformed run is refused and stores nothing", () => {
     "bytes that are not UTF-8": Buffer.from([0x7b, 0x22, 0xff, 0xfe, 0x22, 0x3a, 0x31, 0x7d]),
     "a JSON array": "[]",
     "JSON null": "null",
-    "very deep nesting": JSON.stringify(runInput({ state: "HERE" })).replace(
+    "very deep nesting": JSON.stringify(runInput({ tools: [{ name: "t", parameters: "HERE" }] })).replace(
       '"HERE"',
       "[".repeat(1e5) + "]".repeat(1e5),
     ),

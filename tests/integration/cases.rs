@@ -59,8 +59,9 @@ fn a_call_waits_only_for_the_earlier_call_that_makes_its_value() {
         "",
         &[("make", json!({})), ("take", json!({"of": {"area": "@state:set/make/area"}})), ("take", json!({}))],
     );
-    let ready =
-        |log: &Log| step::ready(&log.thread, &tools).iter().map(|call| call.arguments.len()).collect::<Vec<_>>();
+    let ready = |log: &Log| {
+        step::ready(&log.thread, &tools, |_| false).iter().map(|call| call.arguments.len()).collect::<Vec<_>>()
+    };
     assert_eq!(ready(&log), [2, 2]);
     log.answer(&make, structured(&json!({"area": 1})));
     assert_eq!(ready(&log), [38, 2]);
@@ -85,7 +86,8 @@ fn an_unknown_handle_is_refused_with_its_place_and_what_there_is() {
 }
 
 fn table(text: &str) -> Result<Value, String> {
-    let file = attachment::read(Some("t.csv"), "", &base64::engine::general_purpose::STANDARD.encode(text))?;
+    let (base64, mut room) = (base64::engine::general_purpose::STANDARD.encode(text), attachment::MAX_TABLE_BYTES);
+    let file = attachment::read(Some("t.csv"), "", &base64, &mut room)?;
     Ok(serde_json::from_str(file.value.get()).unwrap())
 }
 

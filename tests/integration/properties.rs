@@ -3,73 +3,18 @@
 use std::collections::HashSet;
 
 use proptest::prelude::*;
-use proptest::test_runner::{Config, RngSeed};
-use serde_json::value::RawValue;
-use serde_json::{Map, Value, json};
+use serde_json::{Map, json};
 use waybill_conversation::capture::{Block, Output, RESULT_BYTES};
 use waybill_conversation::handle::{self, Rules, Values};
-use waybill_conversation::json::raw;
 use waybill_conversation::prompt::{RESULT_CAP, Recipe};
 use waybill_conversation::record::Entry;
-use waybill_conversation::secret::{WITHHELD, Withheld, is_secret};
+use waybill_conversation::secret::{WITHHELD, is_secret};
+use waybill_conversation::state::Lookup;
 use waybill_conversation::tool::{Declarations, Kind};
-use waybill_conversation::{Delta, Outcome, Record, Reply, Thread, Tool, Tools, compact, inspect, path};
+use waybill_conversation::{Delta, Outcome, Record, Reply, Thread, Tool, Tools, compact, inspect};
 
+use crate::generate::{config, parsed, parts, value, without_secrets};
 use crate::threads::{Log, provider_objection, structured, tool};
-
-fn name() -> impl Strategy<Value = String> {
-    prop_oneof![4 => "[a-c/~@#. é\"\\\\\\[\\]0-9]{0,5}", 1 => Just("password".to_owned()),
-        1 => Just("token_count".to_owned())]
-}
-
-fn value() -> impl Strategy<Value = Value> {
-    let leaf = prop_oneof![
-        Just(Value::Null),
-        any::<bool>().prop_map(Value::from),
-        any::<i64>().prop_map(Value::from),
-        (-1e9..1e9_f64).prop_map(Value::from),
-        "[a-z :,\"\\\\\n😀]{0,12}".prop_map(Value::from),
-        (0..6000_usize).prop_map(|length| "é".repeat(length).into()),
-    ];
-    leaf.prop_recursive(4, 40, 6, |inner| {
-        prop_oneof![
-            prop::collection::vec(inner.clone(), 0..6).prop_map(Value::from),
-            prop::collection::vec((name(), inner), 0..6).prop_map(|fields| fields.into_iter().collect()),
-        ]
-    })
-}
-
-fn without_secrets(value: &Value) -> Value {
-    match value {
-        Value::Array(items) => items.iter().map(without_secrets).collect(),
-        Value::Object(fields) => {
-            let is_hidden = |name: &str, field: &Value| is_secret(name) && !field.is_null() && !field.is_boolean();
-            fields
-                .iter()
-                .map(|(name, field)| {
-                    (name.clone(), if is_hidden(name, field) { WITHHELD.into() } else { without_secrets(field) })
-                })
-                .collect()
-        }
-        other => other.clone(),
-    }
-}
-
-fn parts<'a>(value: &'a Value, at: &str, found: &mut Vec<(String, &'a Value)>) {
-    found.push((at.into(), value));
-    for (index, item) in value.as_array().into_iter().flatten().enumerate() {
-        parts(item, &format!("{at}[{index}]"), found);
-    }
-    for (name, field) in value.as_object().into_iter().flatten() {
-        let mut at = at.to_owned();
-        path::push_field(&mut at, name);
-        parts(field, &at, found);
-    }
-}
-
-fn parsed(text: &RawValue) -> Value {
-    serde_json::from_str(text.get()).unwrap()
-}
 
 /// One thing that can happen to a thread. The numbers choose among what is there.
 fn happen(log: &mut Log, (action, pick): (u8, usize)) {
@@ -125,22 +70,7 @@ fn seen_by_the_model(thread: &Thread) -> (String, Option<String>) {
 }
 
 proptest! {
-    #![proptest_config(Config { cases: 96, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
-
-    #[test]
-    fn scrubbing_changes_only_secrets_and_white_space(value in value()) {
-        let pretty = RawValue::from_string(serde_json::to_string_pretty(&value).unwrap()).unwrap();
-        prop_assert_eq!(Withheld::default().scrub(&pretty).get().to_owned(), without_secrets(&value).to_string());
-    }
-
-    #[test]
-    fn every_part_of_a_value_has_a_path(value in value()) {
-        let (text, mut found) = (raw(&value), Vec::new());
-        parts(&value, "", &mut found);
-        for (at, part) in found {
-            prop_assert_eq!(&parsed(&path::select(&text, &at).unwrap()), part);
-        }
-    }
+    #![proptest_config(config(96))]
 
     #[test]
     fn a_handle_gives_a_tool_exactly_the_stored_part(
@@ -148,11 +78,11 @@ proptest! {
         value in value(),
         pick in any::<prop::sample::Index>(),
     ) {
-        let (mut log, value, mut found) = (Log::asked(), without_secrets(&value), Vec::new());
+        let (mut log, value) = (Log::asked(), without_secrets(&value));
         log.write(&key, &value);
         log.ask("again");
         log.write(&key, &json!("newer"));
-        parts(&value, "", &mut found);
+        let found = parts(&value);
         let (at, part) = pick.get(&found);
         let arguments = json!({"deep": [{"old": format!("@state:{key}@1#{at}")}], "new": format!("@state:{key}")});
         let (take, arguments) = (tool("take", Declarations::default()), arguments.as_object().unwrap().clone());
@@ -249,6 +179,17 @@ proptest! {
         prop_assert_eq!(body(&reloaded), body(&log.thread));
         let ids: Vec<_> = reloaded.message_ids().collect();
         prop_assert_eq!(ids.iter().collect::<HashSet<_>>().len(), ids.len());
+
+        let find = |key, seq| {
+            let mut lookup = Lookup::new(key, seq);
+            stored.iter().rev().find_map(|entry| lookup.meet(entry)).map(|version| version.seq)
+        };
+        for key in ["key0", "key1", "mine", "absent"] {
+            prop_assert_eq!(find(key, None), reloaded.state.get(key, None).map(|version| version.seq));
+            for seq in 0..=reloaded.state.next_seq() {
+                prop_assert_eq!(find(key, Some(seq)), reloaded.state.by_seq(seq).filter(|own| own.key == key).and(Some(seq)));
+            }
+        }
 
         let first = log.thread.checkpoint().map_or(0, |checkpoint| checkpoint.entry);
         if let Some(partial) = Thread::from_checkpoint(first, &stored[first as usize..]) {

@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use serde_json::{Value, json};
+use waybill_conversation::Json;
 use waybill_conversation::admit::{Admission, Policy, Rejection, admit};
 use waybill_conversation::capture::{Output, capture};
 use waybill_conversation::handle::Values;
-use waybill_conversation::json::raw;
 use waybill_conversation::prompt::{Message, Piece, Prompt};
 use waybill_conversation::record::Entry;
 use waybill_conversation::state::Origin;
@@ -26,7 +26,7 @@ pub fn tool(name: &str, declared: Declarations) -> Arc<Tool> {
 }
 
 pub fn structured(value: &Value) -> Output {
-    Output { structured: Some(raw(value)), ..Output::default() }
+    Output { structured: Some(Json::of(value)), ..Output::default() }
 }
 
 impl Log {
@@ -89,10 +89,10 @@ impl Log {
 
     pub fn values(&self) -> Values {
         let value = |stored: &Stored| match stored {
-            Stored::Inline(value) => value.clone(),
+            Stored::Inline(value) => value.clone().into(),
             Stored::Blob(hash) => self.blobs.iter().find(|blob| blob.hash == *hash).unwrap().json.clone(),
         };
-        self.thread.state.writes().iter().map(|version| (version.seq, Arc::new(value(&version.value)))).collect()
+        self.thread.state.writes().iter().map(|version| (version.seq, value(&version.value))).collect()
     }
 }
 

@@ -3,22 +3,10 @@
 use std::time::Duration;
 
 use serde_json::json;
-use waybill_api::{Request, Result, response, setup};
+use waybill_api::{Request, Result, response};
 use waybill_mcp::{Caller, Mcp};
-use waybill_settings::{Env, Limits};
 
 const WAIT: Duration = Duration::from_secs(3);
-
-/// The clients of a function that talks to toolsets and runs no model.
-pub async fn setup(env: Env, mcp_json: &[u8]) -> setup::Result<Mcp> {
-    let aws = setup::aws().await;
-    Ok(Mcp::new(
-        setup::mcp(&env, &aws, mcp_json).await?,
-        &Limits::read(&env)?,
-        &aws,
-        Some(setup::store_with(&env, &aws)?),
-    ))
-}
 
 pub async fn handle(mcp: Mcp, Request { owner, headers, .. }: Request) -> Result {
     let catalog = mcp.probe(&Caller { owner, headers }, WAIT).await;

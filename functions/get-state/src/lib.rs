@@ -5,6 +5,7 @@ use serde::Deserialize;
 use serde_json::json;
 use waybill_api::{ApiError, Request, Result, response};
 use waybill_conversation::Stored;
+use waybill_conversation::state::Lookup;
 use waybill_store::Store;
 
 #[derive(Deserialize)]
@@ -19,13 +20,16 @@ pub async fn handle(store: Store, request: Request) -> Result {
         return Err(ApiError::invalid("Give turn or seq, not both."));
     }
     let reader = store.reader(&request.thread()).await?;
-    let thread = reader.recent().await?;
-    let known = |turn: i64| u32::try_from(turn).ok().filter(|turn| (1..=thread.turn()).contains(turn));
-    let turn =
-        turn.map(|turn| known(turn).ok_or_else(|| ApiError::not_found("The thread has no such turn."))).transpose()?;
-    let version = match seq {
-        Some(seq) => thread.state.by_seq(seq).filter(|version| version.key == key),
-        None => thread.state.get(key, turn),
+    let version = match turn {
+        None => reader.find(Lookup::new(key, seq)).await?,
+        Some(turn) => {
+            let thread = reader.recent().await?;
+            let turn = u32::try_from(turn).ok().filter(|turn| (1..=thread.turn()).contains(turn));
+            thread
+                .state
+                .get(key, Some(turn.ok_or_else(|| ApiError::not_found("The thread has no such turn."))?))
+                .cloned()
+        }
     };
     let version = version.ok_or_else(|| ApiError::not_found("The thread has no such value."))?;
 

@@ -1,7 +1,7 @@
 fn main() -> std::process::ExitCode {
     waybill_api::lambda::serve(
         "get-view",
-        |env| waybill_get_connections::setup(env, include_bytes!("../../../mcp.json")),
-        waybill_get_view::handle,
+        |env| waybill_api::setup::with_toolsets(env, include_bytes!("../../../mcp.json"), waybill_mcp::Mcp::new),
+        |(_, mcp), request| waybill_get_view::handle(mcp, request),
     )
 }

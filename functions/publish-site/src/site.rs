@@ -1,22 +1,10 @@
 //! The page's objects.
 
 use aws_sdk_s3::Client;
-use aws_sdk_s3::error::{DisplayErrorContext, ProvideErrorMetadata, SdkError};
-use aws_sdk_s3::types::{Delete, ObjectIdentifier};
 use lambda_runtime::Error;
 use serde_json::{Value, json};
 use waybill_settings::{Env, Limits, McpSettings, ModelSettings, Page};
 use waybill_ui::Asset;
-
-fn failed<E: std::error::Error + ProvideErrorMetadata + 'static, R: std::fmt::Debug>(error: SdkError<E, R>) -> Error {
-    error
-        .code()
-        .map_or_else(
-            || DisplayErrorContext(&error).to_string(),
-            |code| format!("S3 answered {code}: {}", error.message().unwrap_or_default()),
-        )
-        .into()
-}
 
 /// Fails the deploy on any setting that would stop a function from starting.
 fn config(properties: &Value, mcp_json: &[u8]) -> Result<Page, Error> {
@@ -59,29 +47,7 @@ pub async fn publish(s3: &Client, bucket: &str, properties: &Value, mcp_json: &[
     };
     let (hashed, entry): (Vec<_>, Vec<_>) = waybill_ui::assets().chain([config]).partition(Asset::is_hashed);
     for assets in [hashed, entry] {
-        futures::future::try_join_all(assets.into_iter().map(put)).await.map_err(failed)?;
+        futures::future::try_join_all(assets.into_iter().map(put)).await.map_err(waybill_store::s3_failure)?;
     }
     Ok(())
-}
-
-pub async fn empty(s3: &Client, bucket: &str) -> Result<(), Error> {
-    let mut pages = s3.list_objects_v2().bucket(bucket).into_paginator().send();
-    loop {
-        let page = match pages.try_next().await {
-            Ok(Some(page)) => page,
-            Err(error) if error.code() != Some("NoSuchBucket") => return Err(failed(error)),
-            _ => return Ok(()),
-        };
-        let objects =
-            page.contents.into_iter().flatten().map(|object| ObjectIdentifier::builder().set_key(object.key).build());
-        let objects = objects.collect::<Result<Vec<_>, _>>()?;
-        if !objects.is_empty() {
-            let delete = Delete::builder().set_objects(Some(objects)).quiet(true).build()?;
-            if let [error, ..] =
-                s3.delete_objects().bucket(bucket).delete(delete).send().await.map_err(failed)?.errors()
-            {
-                return Err(format!("S3 could not delete {:?}: {:?}", error.key(), error.code()).into());
-            }
-        }
-    }
 }

@@ -8,13 +8,13 @@ use backon::{ConstantBuilder, Retryable};
 use futures::FutureExt;
 use serde_json::Value;
 use tokio::sync::oneshot;
-use tokio::task::JoinHandle;
+use tokio::task::{JoinHandle, JoinSet};
 use tokio::time::Instant;
 use tracing::Instrument;
 use waybill_agui::Projector;
 use waybill_conversation::admit::{self, Admission, Policy};
 use waybill_conversation::posted::Posted;
-use waybill_conversation::prompt::{RESULT_CAP, turn_tokens, window};
+use waybill_conversation::prompt::{RESULT_CAP, window};
 use waybill_conversation::record::Entry;
 use waybill_conversation::{Thread, Tools, text};
 use waybill_store::{Acquired, Claim, Head, Lease, Meter, Store, StoreError, ThreadKey};
@@ -52,8 +52,7 @@ pub async fn serve(agent: Arc<Agent>, request: Request, answer: Answer) {
     let tools = tokio::spawn(async move { toolsets.tools(&caller).await }.in_current_span());
 
     let mut cached = agent.threads.take(&key);
-    let known: u64 =
-        cached.iter().flat_map(|folded| window(&folded.thread)).map(|turn| turn_tokens(turn, RESULT_CAP)).sum();
+    let known: u64 = cached.iter().flat_map(|folded| window(&folded.thread)).map(|turn| turn.tokens(RESULT_CAP)).sum();
     let (posted, title) = (&request.posted, request.posted.title());
     let claim = Claim { run_id: &posted.run_id, request: &posted.request, title: &title, duration: limits.lease };
     let mut meter = agent.store.meter(&request.caller.owner, limits.daily_tokens);
@@ -84,12 +83,12 @@ pub async fn serve(agent: Arc<Agent>, request: Request, answer: Answer) {
     let held =
         Held { agent, key, lease: lease.clone(), meter, signal: signal.clone(), began, epoch: before.epoch.clone() };
     let work = AssertUnwindSafe(Box::pin(held.admit(&before, cached, reserved, request, tools, answer))).catch_unwind();
-    tokio::select! {
-        done = work => if done.is_err() {
-            tracing::error!("a run panicked");
-            let _ = lease.abandon().await;
-        },
-        never = signal.keep(&lease, duration, deadline, closing) => match never {},
+    // A task of its own, so that no token polls it. Dropping the set ends it.
+    let mut keeping = JoinSet::new();
+    keeping.spawn(signal.keep(lease.clone(), duration, deadline, closing.clone()).in_current_span());
+    if work.await.is_err() {
+        tracing::error!("a run panicked");
+        let _ = lease.abandon().await;
     }
 }
 

@@ -3,7 +3,7 @@
 use std::sync::{Mutex, PoisonError};
 
 use lru::LruCache;
-use waybill_conversation::{Thread, prompt};
+use waybill_conversation::Thread;
 use waybill_store::ThreadKey;
 
 /// A rough bound on the text held. The latest thread stays even if it is larger.
@@ -36,7 +36,7 @@ impl Threads {
     }
 
     pub fn put(&self, key: ThreadKey, folded: Folded) {
-        let text: u64 = folded.thread.turns.iter().map(|turn| 4 * prompt::turn_tokens(turn, usize::MAX) + 512).sum();
+        let text: u64 = folded.thread.turns.iter().map(|turn| 4 * turn.tokens(usize::MAX) + 512).sum();
         let bytes = THREAD_BYTES + text + 512 * folded.thread.state.next_seq();
         let (threads, total) = &mut *self.0.lock().unwrap_or_else(PoisonError::into_inner);
         *total += bytes;

@@ -1,102 +1,126 @@
 //! The tool calls of one step, side by side.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
-use indexmap::IndexMap;
-use tokio::task::JoinSet;
-use tokio::time::Instant;
+use tokio::task::{JoinError, JoinSet};
 use tracing::Instrument;
 use waybill_conversation::ask::Ask;
 use waybill_conversation::capture::{self, Output};
-use waybill_conversation::handle::{Bound, Refusal, Values};
-use waybill_conversation::inspect::Inspection;
-use waybill_conversation::record::Receipt;
-use waybill_conversation::step::{self, Action, Invocation};
-use waybill_conversation::{Blob, Call, CallResult, Record, Status, Tools, text};
-use waybill_mcp::{Called, Caller};
-use waybill_store::{Lease, StoreError};
+use waybill_conversation::handle::{Bound, Refusal};
+use waybill_conversation::step::{self, Action};
+use waybill_conversation::{Blob, Call, CallResult, Json, Record, Status, Tool, Tools, text};
+use waybill_mcp::Room;
+use waybill_store::StoreError;
 
-use crate::Agent;
+use crate::halt::Halt;
+use crate::perform::{Done, inspect, invoke};
 use crate::run::{Run, Stop};
 
 const LARGE_BYTES: usize = 1_000_000;
-const SEARCH_TIME: std::time::Duration = std::time::Duration::from_secs(15);
+/// An entry takes no more results once it is this long, so that it seldom spills into the bucket.
+const ENTRY_BYTES: usize = 16_000;
 
-/// What a call came to. Only an `Output` has still to be captured.
-enum Done {
-    Result(Box<CallResult>),
-    Ask(Box<Ask>),
-    Refused(String),
-    Output { invocation: Box<Invocation>, received: IndexMap<String, Receipt>, output: Output, duration_ms: u64 },
+/// The calls of a step that have been started.
+#[derive(Default)]
+struct Started {
+    running: JoinSet<(Result<Done, StoreError>, Call)>,
+    /// Each call's place in the step, by id.
+    places: HashMap<String, usize>,
+    /// The tool of each call that is running or finished, by its place.
+    unrecorded: BTreeMap<usize, Option<Arc<Tool>>>,
+    finished: BTreeMap<usize, (Call, Done)>,
+    asks: BTreeMap<usize, Ask>,
+    room: Room,
+}
+
+impl Started {
+    fn finish(&mut self, call: Call, done: Done) {
+        self.finished.insert(self.places[&call.id], (call, done));
+    }
+
+    fn take(&mut self, joined: Result<(Result<Done, StoreError>, Call), JoinError>) -> Result<(), StoreError> {
+        let (done, call) = joined.unwrap_or_else(|panic| std::panic::resume_unwind(panic.into_panic()));
+        self.finish(call, done?);
+        Ok(())
+    }
+
+    fn ready<'a>(&self, run: &'a Run, tools: &Tools) -> Vec<&'a Call> {
+        step::ready(&run.thread, tools, |call| self.places.contains_key(&call.id))
+    }
+
+    /// The first finished call that no earlier one could overwrite.
+    fn due(&self) -> Option<usize> {
+        let is_due = |place: &usize| {
+            let Some(own) = &self.unrecorded[place] else { return true };
+            !self.unrecorded.range(..place).flat_map(|(_, tool)| tool).any(|other| step::share_keys(other, own))
+        };
+        self.finished.keys().copied().find(is_due)
+    }
 }
 
 impl Run {
     /// Runs every open call that can run, and gives the questions on which the rest wait.
     pub async fn call_tools(&mut self, tools: &Tools) -> Result<Vec<Ask>, Stop> {
-        let mut running = JoinSet::new();
-        let (mut started, mut finished, mut asks) = (HashSet::new(), Vec::new(), Vec::<Ask>::new());
-        loop {
-            let ready: Vec<_> = step::ready(&self.thread, tools)
-                .into_iter()
-                .filter(|call| !started.contains(&call.id))
-                .cloned()
-                .collect();
-            if !ready.is_empty() {
-                self.held.signal.race(async {}).await?;
+        let room = Room::new(self.held.agent.limits.result_bytes.saturating_mul(2));
+        let mut started = Started { room, ..Started::default() };
+        let stop = loop {
+            if let Err(halt) = self.start_ready(tools, &mut started).await {
+                break halt.into();
             }
-            for call in ready {
-                started.insert(call.id.clone());
-                let (agent, lease, caller) = (self.held.agent.clone(), self.held.lease.clone(), self.caller.clone());
-                match step::decide(&self.thread, tools, &call) {
-                    Action::Settle(result) => finished.push((call, Done::Result(result))),
-                    Action::Ask(ask) => asks.push(*ask),
-                    Action::Inspect(inspection) => {
-                        _ = running.spawn(async move { (inspect(&lease, &call, inspection).await, call) })
-                    }
-                    Action::Invoke(invocation) => {
-                        running.spawn(
-                            async move { (invoke(&agent, &lease, &caller, &call, invocation).await, call) }
-                                .in_current_span(),
-                        );
-                    }
+            let joined = match started.running.try_join_next() {
+                Some(joined) => joined,
+                None if started.due().is_some() => {
+                    self.store_due(tools, &mut started).await?;
+                    continue;
                 }
-            }
-            let in_flight = |call: &Call| started.contains(&call.id) && asks.iter().all(|ask| ask.call != call.id);
-            let is_due = |(call, _): &(Call, Done)| {
-                let mut earlier =
-                    self.thread.open_calls().take_while(|other| other.id != call.id).filter(|other| in_flight(other));
-                !earlier.any(|other| {
-                    tools.get(&other.name).zip(tools.get(&call.name)).is_some_and(|(a, b)| step::share_keys(a, b))
-                })
+                None => match self.held.signal.race(started.running.join_next()).await {
+                    Ok(Some(joined)) => joined,
+                    Ok(None) => return Ok(started.asks.into_values().collect()),
+                    Err(halt) => break halt.into(),
+                },
             };
-            if let Some(at) = finished.iter().position(is_due) {
-                let (call, done) = finished.remove(at);
-                self.record(&call, done, &mut asks).await?;
-                continue;
+            if let Err(error) = started.take(joined) {
+                break Stop::from(error);
             }
-            match self.held.signal.race(running.join_next()).await {
-                Ok(None) => break,
-                Ok(Some(Ok((done, call)))) => finished.push((call, done?)),
-                Ok(Some(Err(panic))) => std::panic::resume_unwind(panic.into_panic()),
-                Err(halt) => {
-                    // The calls that have finished keep their results; dropping the others cancels them.
-                    finished.extend(
-                        std::iter::from_fn(|| running.try_join_next())
-                            .flatten()
-                            .filter_map(|(done, call)| Some((call, done.ok()?))),
-                    );
-                    drop(running);
-                    for (call, done) in finished {
-                        self.record(&call, done, &mut asks).await?;
-                    }
-                    return Err(halt.into());
+        };
+        // The calls that have finished keep their results, and the others are cancelled.
+        while let Some(joined) = started.running.try_join_next() {
+            let _ = started.take(joined);
+        }
+        started.running.abort_all();
+        started.unrecorded.retain(|place, _| started.finished.contains_key(place));
+        while started.due().is_some() {
+            self.store_due(tools, &mut started).await?;
+        }
+        Err(stop)
+    }
+
+    async fn start_ready(&self, tools: &Tools, started: &mut Started) -> Result<(), Halt> {
+        let ready = started.ready(self, tools);
+        if !ready.is_empty() {
+            self.held.signal.race(async {}).await?;
+        }
+        for call in ready.into_iter().cloned() {
+            let mut calls = self.thread.step().into_iter().flat_map(|step| &step.reply.calls);
+            let place = calls.position(|other| other.id == call.id).unwrap_or_default();
+            started.places.insert(call.id.clone(), place);
+            started.unrecorded.insert(place, tools.get(&call.name).cloned());
+            let (agent, lease, caller) = (self.held.agent.clone(), self.held.lease.clone(), self.caller.clone());
+            let share = started.room.enter(place);
+            match step::decide(&self.thread, tools, &call) {
+                Action::Settle(result) => started.finish(call, Done::Result(result)),
+                Action::Ask(ask) => started.finish(call, Done::Ask(ask)),
+                Action::Inspect(inspection) => {
+                    started.running.spawn(async move { (inspect(&lease, &call, inspection, share).await, call) });
+                }
+                Action::Invoke(invocation) => {
+                    let work = async move { (invoke(&agent, &lease, &caller, &call, invocation, share).await, call) };
+                    started.running.spawn(work.in_current_span());
                 }
             }
         }
-        let order: Vec<_> = self.thread.open_calls().map(|call| &call.id).collect();
-        asks.sort_by_key(|ask| order.iter().position(|id| **id == ask.call));
-        Ok(asks)
+        Ok(())
     }
 
     /// A large result takes seconds on a small function, in which the lease must still be renewed.
@@ -113,12 +137,38 @@ impl Run {
         captured
     }
 
-    async fn record(&mut self, call: &Call, done: Done, asks: &mut Vec<Ask>) -> Result<(), Stop> {
-        let (result, blobs) = match done {
-            Done::Ask(ask) => {
-                asks.push(*ask);
-                return Ok(());
+    /// Stores the results that are due in one entry, so that calls which end together cost one write.
+    async fn store_due(&mut self, tools: &Tools, started: &mut Started) -> Result<(), Stop> {
+        let (mut entry, mut blobs, mut places, mut bytes) = (Vec::new(), Vec::new(), Vec::new(), 0);
+        while let Some((place, (call, done))) = started.due().and_then(|place| started.finished.remove_entry(&place)) {
+            started.unrecorded.remove(&place);
+            places.push(place);
+            match self.result_of(&call, done).await {
+                Ok((result, own)) => {
+                    let record = Record::Result(Arc::new(result));
+                    bytes += Json::of(&record).get().len();
+                    self.thread.apply(&record);
+                    entry.push(record);
+                    blobs.extend(own);
+                }
+                Err(ask) => _ = started.asks.insert(place, *ask),
             }
+            // A call that can start now may have to be stored before those that are left.
+            if bytes >= ENTRY_BYTES || !started.ready(self, tools).is_empty() {
+                break;
+            }
+        }
+        if !entry.is_empty() {
+            self.commit_folded(&entry, blobs).await?;
+        }
+        places.into_iter().for_each(|place| started.room.leave(place));
+        Ok(())
+    }
+
+    /// A call's result with its blobs, or else its question.
+    async fn result_of(&mut self, call: &Call, done: Done) -> Result<(CallResult, Vec<Blob>), Box<Ask>> {
+        Ok(match done {
+            Done::Ask(ask) => return Err(ask),
             Done::Result(result) => (*result, Vec::new()),
             Done::Refused(cause) => (
                 CallResult::text(call, Status::Refused, Refusal::new(&call.name, &cause, &self.thread.state).0),
@@ -136,49 +186,6 @@ impl Run {
                 }
                 (CallResult { received, duration_ms, ..result }, blobs)
             }
-        };
-        self.commit(vec![Record::Result(Arc::new(result))], blobs).await
+        })
     }
-}
-
-async fn inspect(lease: &Lease, call: &Call, inspection: Inspection) -> Result<Done, StoreError> {
-    let mut values = Values::new();
-    lease.log.fetch(&inspection.versions, &mut values).await?;
-    // A search of a large value must not hold up the lease or a cancel.
-    let until = std::time::Instant::now() + SEARCH_TIME;
-    let answer =
-        tokio::task::spawn_blocking(move || inspection.answer(&values, &|| std::time::Instant::now() > until)).await;
-    Ok(Done::Result(Box::new(step::inspected(call, answer.map_err(|panic| StoreError::Unavailable(panic.into()))?))))
-}
-
-async fn invoke(
-    agent: &Agent,
-    lease: &Lease,
-    caller: &Caller,
-    call: &Call,
-    mut invocation: Box<Invocation>,
-) -> Result<Done, StoreError> {
-    let mut values = Values::new();
-    lease.log.fetch(&invocation.bound.versions(), &mut values).await?;
-    let filled = match invocation.bound.fill(&values, agent.limits.result_bytes) {
-        Ok(filled) => filled,
-        Err(cause) => return Ok(Done::Refused(cause)),
-    };
-    drop(values);
-    if invocation.needs_approval {
-        return Ok(Done::Ask(Box::new(Ask::approval(call, &invocation.bound, &filled))));
-    }
-    lease.check()?;
-    let (began, inputs) = (Instant::now(), std::mem::take(&mut invocation.inputs));
-    Ok(match agent.toolsets.call(caller, invocation.bound.tool(), filled.arguments, inputs).await {
-        Called::NeedsInput(wanted) => {
-            Done::Ask(Box::new(Ask::elicitation(call, &invocation.bound, invocation.edited, wanted)))
-        }
-        Called::Done(output) => Done::Output {
-            invocation,
-            received: filled.received,
-            output,
-            duration_ms: began.elapsed().as_millis() as u64,
-        },
-    })
 }

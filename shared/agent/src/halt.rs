@@ -1,6 +1,6 @@
 //! What stops a run from outside: a cancel request, its deadline, or the loss of its lease.
 
-use std::convert::Infallible;
+use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::sync::watch;
@@ -35,14 +35,14 @@ impl Signal {
         tokio::select! { biased; halt = halted => Err(halt), done = work => Ok(done) }
     }
 
-    /// Keeps the lease alive and watches the clock, for as long as it is polled.
+    /// Keeps the lease alive and watches the clock.
     pub async fn keep(
-        &self,
-        lease: &Lease,
+        self,
+        lease: Arc<Lease>,
         duration: Duration,
         deadline: Instant,
         mut closing: watch::Receiver<bool>,
-    ) -> Infallible {
+    ) {
         let clock = async {
             self.raise(tokio::select! {
                 () = sleep_until(deadline) => Halt::Deadline,
@@ -61,6 +61,5 @@ impl Signal {
             }
         };
         tokio::join!(clock, beats);
-        std::future::pending().await
     }
 }

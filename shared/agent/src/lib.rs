@@ -7,6 +7,7 @@ mod cache;
 mod calls;
 mod feed;
 mod halt;
+mod perform;
 mod run;
 mod think;
 

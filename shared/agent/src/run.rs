@@ -93,7 +93,7 @@ impl Run {
             Err(Stop::Unwritable(error)) => self.opened().await.and(Err(error)),
         };
         let stored = match last {
-            Ok(last) => self.store(&last, Vec::new()).await.map(|()| last),
+            Ok(last) => self.store(&last, Vec::new()).await.map(|()| self.thread.append(&last)).map(|()| last),
             Err(error) => Err(error),
         };
         // The thread is free before the client hears that the run is over, so its next turn is never refused.
@@ -146,7 +146,7 @@ impl Run {
             if reply.calls.iter().all(|call| call.client) {
                 return Ok(vec![Record::Reply(reply), Record::Ended(Outcome::Success)]);
             }
-            self.commit(vec![Record::Reply(reply)], Vec::new()).await?;
+            self.commit(Record::Reply(reply)).await?;
         }
     }
 
@@ -159,15 +159,20 @@ impl Run {
 
     async fn store(&mut self, entry: &[Record], blobs: Vec<Blob>) -> Result<(), StoreError> {
         self.opened().await?;
-        self.held.lease.append(self.thread.entries, entry, blobs).await?;
-        self.thread.append(entry);
-        Ok(())
+        self.held.lease.append(self.thread.entries, entry, blobs).await
     }
 
-    /// Stores an entry and then shows it. It is never raced against a halt, so no write is left in doubt.
-    pub async fn commit(&mut self, entry: Entry, blobs: Vec<Blob>) -> Result<(), Stop> {
-        self.store(&entry, blobs).await.map_err(Stop::Unwritable)?;
-        self.feed.send(|projector| projector.entry(&self.thread, &entry));
+    pub async fn commit(&mut self, record: Record) -> Result<(), Stop> {
+        self.thread.apply(&record);
+        self.commit_folded(&[record], Vec::new()).await
+    }
+
+    /// Stores an entry whose records the thread has taken, and then shows it. It is never raced against
+    /// a halt, so no write is left in doubt. If it fails, the run ends and its thread is not kept.
+    pub async fn commit_folded(&mut self, entry: &[Record], blobs: Vec<Blob>) -> Result<(), Stop> {
+        self.store(entry, blobs).await.map_err(Stop::Unwritable)?;
+        self.thread.entries += 1;
+        self.feed.send(|projector| projector.entry(&self.thread, entry));
         Ok(())
     }
 

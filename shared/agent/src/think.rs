@@ -8,6 +8,7 @@ use backon::{BackoffBuilder, ExponentialBuilder};
 use waybill_conversation::handle::{self, Values};
 use waybill_conversation::prompt::{self, Message, Piece, Prompt, RESULT_CAP, Recipe};
 use waybill_conversation::reply::Seen;
+use waybill_conversation::thread::Turn;
 use waybill_conversation::tool::Kind as ToolKind;
 use waybill_conversation::{Delta, Failure, Record, Reply, Tools, Usage, attachment, compact, text};
 use waybill_model::{Kind, ModelError};
@@ -158,7 +159,7 @@ impl<'a> Thinker<'a> {
         }
         // What no compaction can remove must not cost the thread its earlier turns.
         let fixed = self.recipe.fixed_tokens();
-        let own = run.thread.turns.last().map_or(0, |turn| prompt::turn_tokens(turn, MIN_CAP));
+        let own = run.thread.turns.last().map_or(0, |turn| turn.tokens(MIN_CAP));
         if fixed + own > self.agent.settings.context_tokens * 3 / 2 {
             return Err(ModelError::new(Kind::Overflow, "").failure().into());
         }
@@ -166,12 +167,7 @@ impl<'a> Thinker<'a> {
         if tokens > limit {
             self.compact(run, (limit - fixed) / 3).await?;
         }
-        let longest = prompt::window(&run.thread)
-            .iter()
-            .flat_map(|turn| &turn.steps)
-            .flat_map(|step| &step.results)
-            .map(|result| result.content.len());
-        let longest = longest.max().unwrap_or(0);
+        let longest = prompt::window(&run.thread).iter().map(Turn::longest_result).max().unwrap_or(0);
         while self.recipe.tokens(&run.thread) > limit && self.recipe.cap.min(longest) / 2 >= MIN_CAP {
             self.recipe.cap = self.recipe.cap.min(longest) / 2;
         }
@@ -207,7 +203,7 @@ impl<'a> Thinker<'a> {
         let used = usage.as_ref().map_or(0, Usage::total);
         let checkpoint = plan.checkpoint(&summary, usage);
         run.used += used;
-        run.commit(vec![Record::Compacted(checkpoint.into())], Vec::new()).await
+        run.commit(Record::Compacted(checkpoint.into())).await
     }
 }
 

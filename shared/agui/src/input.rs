@@ -6,14 +6,17 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 use waybill_conversation::ask::Answer;
 use waybill_conversation::capture::{Block, Output};
-use waybill_conversation::posted::{self, Instruction, OtherState, Posted};
+use waybill_conversation::json::Tree;
+use waybill_conversation::posted::{self, ClientState, Instruction, OtherState, Posted};
 use waybill_conversation::text::{clip, is_blank};
 use waybill_conversation::tool::{Declarations, Kind};
-use waybill_conversation::{Call, Tool, id, state};
+use waybill_conversation::{Call, Json, Tool, id, state};
 
 use crate::TOOL_STATE;
 
 const MAX_ID_CHARS: usize = 200;
+/// Each key is a version, which the thread keeps in memory.
+const MAX_STATE_KEYS: usize = 10_000;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -21,12 +24,12 @@ struct RunAgentInput {
     thread_id: Option<String>,
     run_id: Option<String>,
     messages: Option<Vec<Message>>,
-    #[serde(default = "no_keys")]
-    state: Value,
-    tools: Option<Vec<ClientTool>>,
+    #[serde(default)]
+    state: Json,
+    tools: Option<Tree<Vec<ClientTool>>>,
     context: Option<Vec<Context>>,
-    forwarded_props: Option<Value>,
-    resume: Option<Vec<Resume>>,
+    forwarded_props: Option<Json>,
+    resume: Option<Tree<Vec<Resume>>>,
 }
 
 #[derive(Deserialize)]
@@ -34,8 +37,7 @@ struct RunAgentInput {
 struct Message {
     id: String,
     role: Role,
-    #[serde(default)]
-    content: Value,
+    content: Option<Json>,
     tool_calls: Option<Vec<ToolCall>>,
     tool_call_id: Option<String>,
     error: Option<String>,
@@ -122,10 +124,6 @@ enum ResumeStatus {
     Cancelled,
 }
 
-fn no_keys() -> Value {
-    Map::new().into()
-}
-
 /// Ids are any text that a URL can carry.
 pub fn check_id(name: &str, id: &str) -> Result<(), String> {
     if id.is_empty() || id.chars().nth(MAX_ID_CHARS).is_some() || matches!(id, "." | "..") {
@@ -168,43 +166,49 @@ pub fn parse(body: &[u8]) -> Result<(String, Posted), String> {
         posted.context = format!("{lead}\n\n{}", context.join("\n\n"));
     }
 
-    for ClientTool { name, description, parameters } in input.tools.into_iter().flatten() {
+    for ClientTool { name, description, parameters } in input.tools.into_iter().flat_map(|tools| tools.0) {
         check_id("A tool's name", &name)?;
         let description = description.unwrap_or_default();
         let tool = Tool::new(Kind::Client, state::CLIENT, &name, &description, parameters, Declarations::default());
         posted.tools.push(Arc::new(tool));
     }
     posted.other_state = match &input.state {
-        Value::Object(_) => None,
-        Value::Null => Some(OtherState::Null),
+        state if state.is_object() => None,
+        state if state.is_null() => Some(OtherState::Null),
         _ => Some(OtherState::Value),
     };
-    if let Value::Object(mut state) = input.state {
-        state.shift_remove(TOOL_STATE);
-        for key in state.keys() {
-            check_id("A state key", key)?;
-            if key.contains('/') {
-                return Err(format!("The state key {key:?} has a slash, which only tools' keys may have."));
-            }
-        }
-        posted.state = state;
-    }
+    posted.state = client_state(&input.state)?;
     let answer = |resume: Resume| Answer {
         ask: resume.interrupt_id,
         payload: matches!(resume.status, ResumeStatus::Resolved)
             .then(|| resume.payload.unwrap_or_else(|| Map::new().into())),
     };
-    posted.resume = input.resume.into_iter().flatten().map(answer).collect();
+    posted.resume = input.resume.into_iter().flat_map(|answers| answers.0).map(answer).collect();
 
-    let own = input.forwarded_props.as_ref().map_or(&Value::Null, |props| &props["waybill"]);
-    let text = |name: &str| match &own[name] {
-        Value::Null => Ok(None),
-        Value::String(id) => Ok(Some(id.clone())),
-        _ => Err(format!("forwardedProps.waybill.{name} must be a message id.")),
+    let [own] = input.forwarded_props.unwrap_or_default().pick(["waybill"]);
+    let [replace_from, last_message] = own.unwrap_or_default().pick(["replaceFrom", "lastMessageId"]);
+    let message_id = |name: &str, value: Option<Json>| {
+        let id = value.map(|value| value.read::<Option<String>>()).transpose();
+        id.map_err(|_| format!("forwardedProps.waybill.{name} must be a message id."))
     };
-    posted.replace_from = text("replaceFrom")?;
-    posted.last_message = own.get("lastMessageId").map(|_| text("lastMessageId")).transpose()?;
+    posted.replace_from = message_id("replaceFrom", replace_from)?.flatten();
+    posted.last_message = message_id("lastMessageId", last_message)?;
     Ok((thread_id, posted))
+}
+
+fn client_state(state: &Json) -> Result<ClientState, String> {
+    let mut own = ClientState::new();
+    for (key, value) in state.fields().filter(|(key, _)| key != TOOL_STATE) {
+        check_id("A state key", &key)?;
+        if key.contains('/') {
+            return Err(format!("The state key {key:?} has a slash, which only tools' keys may have."));
+        }
+        own.insert(key.into_owned(), value);
+        if own.len() > MAX_STATE_KEYS {
+            return Err(format!("The state has more than {MAX_STATE_KEYS} keys. Put them in an object under one key."));
+        }
+    }
+    Ok(own)
 }
 
 fn take(message: Message, instructions: &mut Vec<Instruction>) -> Result<Option<posted::Message>, String> {
@@ -249,11 +253,11 @@ fn take(message: Message, instructions: &mut Vec<Instruction>) -> Result<Option<
     }))
 }
 
-fn parts(content: Value) -> Result<Vec<posted::Part>, String> {
-    let parts: Vec<Part> = match content {
-        Value::Null => Vec::new(),
-        Value::String(text) => vec![Part::Text { text }],
-        other => serde_json::from_value(other).map_err(|error| format!("content: {error}"))?,
+fn parts(content: Option<Json>) -> Result<Vec<posted::Part>, String> {
+    let parts: Vec<Part> = match &content {
+        None => Vec::new(),
+        Some(content) if let Some(text) = content.string() => vec![Part::Text { text: text.into_owned() }],
+        Some(other) => other.read().map_err(|error| format!("content: {error}"))?,
     };
     let part = |part| match part {
         Part::Text { text } => posted::Part::Text(text),

@@ -75,11 +75,7 @@ impl Projector {
             this.reset(thread, holds_reasoning && !thread.has_reasoning());
             return this;
         }
-        let first_write = opening.iter().find_map(|record| match record {
-            Record::Wrote(versions) => versions.first(),
-            Record::Result(result) => result.published.values().next(),
-            _ => None,
-        });
+        let first_write = opening.iter().flat_map(Record::versions).next();
         let held_state = thread.state.at(None).any(|version| first_write.is_none_or(|first| version.seq < first.seq));
         this.announced = client == ClientView::InStep && held_state;
         for record in opening {

@@ -98,7 +98,7 @@ pub fn messages(turns: &[Turn], with_activities: bool) -> Vec<Message<'_>> {
                 });
             }
             messages.extend(with_activities.then(|| activity::citations(reply)).flatten().map(shown));
-            for result in &step.results {
+            for result in step.results() {
                 messages.push(Message::Tool {
                     id: &result.id,
                     tool_call_id: &result.call,

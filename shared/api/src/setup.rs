@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use aws_config::SdkConfig;
-use waybill_settings::{Env, McpSettings, ModelSettings, Secret, SettingError};
+use waybill_settings::{Env, Limits, McpSettings, ModelSettings, Secret, SettingError};
 use waybill_store::Store;
 
 #[derive(Debug, thiserror::Error)]
@@ -29,6 +29,17 @@ pub fn store_with(env: &Env, aws: &SdkConfig) -> Result<Store> {
 /// All that most functions need.
 pub async fn store(env: Env) -> Result<Store> {
     store_with(&env, &aws().await)
+}
+
+/// For a function that talks to toolsets and runs no model. `connect` is given, so that this crate links no MCP client.
+pub async fn with_toolsets<T>(
+    env: Env,
+    mcp_json: &[u8],
+    connect: fn(McpSettings, &Limits, &SdkConfig, Option<Store>) -> T,
+) -> Result<(Store, T)> {
+    let aws = aws().await;
+    let store = store_with(&env, &aws)?;
+    Ok((store.clone(), connect(mcp(&env, &aws, mcp_json).await?, &Limits::read(&env)?, &aws, Some(store))))
 }
 
 /// The model's settings, with its key from SSM if they name one there.

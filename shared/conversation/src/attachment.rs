@@ -2,13 +2,14 @@
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use serde_json::value::RawValue;
 
-use crate::{json, table};
+use crate::{Json, table};
 
 /// The lowest limits among the providers, which are Bedrock's.
 pub const MAX_IMAGE_BYTES: usize = 3_750_000;
 pub const MAX_PDF_BYTES: usize = 4_500_000;
+/// What the tables of one request may come to as JSON, in which every row repeats every name.
+pub const MAX_TABLE_BYTES: usize = 32_000_000;
 pub const PDF: &str = "application/pdf";
 
 /// A file that has been read.
@@ -16,7 +17,7 @@ pub const PDF: &str = "application/pdf";
 pub struct Attachment {
     pub name: String,
     pub mime: &'static str,
-    pub value: Box<RawValue>,
+    pub value: Json,
 }
 
 /// Whether the model is shown files of this type, and not only told their key.
@@ -24,13 +25,15 @@ pub fn is_shown(mime: &str) -> bool {
     mime.starts_with("image/") || mime == PDF
 }
 
-pub fn data_url(mime: &str, base64: &str) -> Box<RawValue> {
-    json::raw(&format!("data:{mime};base64,{base64}"))
+pub fn data_url(mime: &str, base64: &str) -> Json {
+    Json::of(&format_args!("data:{mime};base64,{base64}"))
 }
 
 /// The type of an image that every provider takes. Providers check the bytes, so the claimed type will not do.
 pub fn image_type(base64: &str) -> Option<&'static str> {
-    let bytes = STANDARD.decode(base64).ok().filter(|bytes| bytes.len() <= MAX_IMAGE_BYTES)?;
+    let bytes = (base64.len() < 2 * MAX_IMAGE_BYTES)
+        .then(|| STANDARD.decode(base64).ok())?
+        .filter(|bytes| bytes.len() <= MAX_IMAGE_BYTES)?;
     binary_type(&bytes).filter(|mime| *mime != PDF)
 }
 
@@ -45,17 +48,17 @@ fn binary_type(bytes: &[u8]) -> Option<&'static str> {
     }
 }
 
-/// Reads a file, or says why it cannot be used.
-pub fn read(name: Option<&str>, claimed: &str, base64: &str) -> Result<Attachment, String> {
+/// Reads a file, or says why it cannot be used. A table takes its size as JSON out of `room`.
+pub fn read(name: Option<&str>, claimed: &str, base64: &str, room: &mut usize) -> Result<Attachment, String> {
     let name = name.and_then(|path| path.rsplit(['/', '\\']).next()).filter(|name| !name.trim().is_empty());
     let name: String = name.unwrap_or("attachment").chars().filter(|c| !c.is_control()).take(120).collect();
-    match parse(&name, claimed, base64) {
+    match parse(&name, claimed, base64, room) {
         Ok((mime, value)) => Ok(Attachment { name, mime, value }),
         Err(cause) => Err(format!("{name}: {cause}")),
     }
 }
 
-fn parse(name: &str, claimed: &str, base64: &str) -> Result<(&'static str, Box<RawValue>), String> {
+fn parse(name: &str, claimed: &str, base64: &str, room: &mut usize) -> Result<(&'static str, Json), String> {
     let bytes = STANDARD.decode(base64).map_err(|_| "the data is not valid base64.")?;
     if bytes.is_empty() {
         return Err("the file is empty.".into());
@@ -82,13 +85,10 @@ fn parse(name: &str, claimed: &str, base64: &str) -> Result<(&'static str, Box<R
         return Err("it is not UTF-8 text. Save it again with the encoding UTF-8.".into());
     }
     if is_json {
-        Ok((
-            "application/json",
-            serde_json::from_str(&text).map_err(|error| format!("it is not valid JSON: {error}."))?,
-        ))
+        Ok(("application/json", Json::parse(&*text).map_err(|error| format!("it is not valid JSON: {error}."))?))
     } else if is_table {
-        Ok(("text/csv", table::read(&text)?))
+        Ok(("text/csv", table::read(&text, room)?))
     } else {
-        Ok(("text/plain", json::raw(&text)))
+        Ok(("text/plain", Json::of(&text)))
     }
 }

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::prompt::{turn_tokens, window};
+use crate::prompt::window;
 use crate::state::Snapshot;
 use crate::text::clip;
 use crate::thread::Turn;
@@ -39,7 +39,7 @@ pub fn plan(thread: &Thread, keep_tokens: u64, cap: usize) -> Option<Plan<'_>> {
     let turns = window(thread);
     let mut tokens = 0;
     let fitting = turns.iter().rev().take_while(|turn| {
-        tokens += turn_tokens(turn, cap);
+        tokens += turn.tokens(cap);
         tokens <= keep_tokens
     });
     // The provider may count far more than the estimate, so at least half of the turns go.

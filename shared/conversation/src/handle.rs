@@ -3,23 +3,22 @@
 //! `bind` decides which versions a call takes, and `Bound::fill` puts their values in. The caller
 //! reads the values between the two.
 
-use std::borrow::Cow;
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use indexmap::IndexMap;
-use serde::Serialize;
-use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
 use crate::record::Receipt;
 use crate::state::{MODEL, Origin, State, USER};
-use crate::{Thread, Tool, Version, json, path, text};
+use crate::{Json, Thread, Tool, Version, path, text};
 
 pub const PREFIX: &str = "@state:";
+/// A call may read this many times what it may send.
+const READ_FACTOR: usize = 3;
 
 /// Values by `seq`.
-pub type Values = HashMap<u64, Arc<Box<RawValue>>>;
+pub type Values = HashMap<u64, Json>;
 
 /// Why a call is not made, in words that the model can act on.
 #[derive(Debug, PartialEq, thiserror::Error)]
@@ -178,14 +177,23 @@ fn is_authored(value: &Value) -> bool {
 /// What a call sends.
 #[derive(Debug)]
 pub struct Filled {
-    pub arguments: Box<RawValue>,
+    pub arguments: Json,
     pub received: IndexMap<String, Receipt>,
 }
 
 impl Bound {
-    /// The versions whose values `fill` needs.
-    pub fn versions(&self) -> Vec<Arc<Version>> {
-        self.targets.values().map(|(version, _)| version.clone()).collect()
+    /// The versions whose values `fill` needs, or the cause of a refusal. Even a part needs its whole value read.
+    pub fn versions(&self, max_bytes: usize) -> Result<Vec<Arc<Version>>, String> {
+        let whole = self.targets.values().filter(|(_, path)| path.is_none());
+        if whole.map(|(version, _)| version.bytes).sum::<usize>() > max_bytes {
+            return Err(past_limit(max_bytes));
+        }
+        let by_seq: BTreeMap<_, _> = self.targets.values().map(|(version, _)| (version.seq, version.clone())).collect();
+        let max_read = max_bytes.saturating_mul(READ_FACTOR);
+        if by_seq.values().map(|version| version.bytes).sum::<usize>() > max_read {
+            return Err(format!("the values that it takes parts of add up to more than {max_read} bytes."));
+        }
+        Ok(by_seq.into_values().collect())
     }
 
     pub fn pinned(&self) -> BTreeMap<String, u64> {
@@ -204,9 +212,9 @@ impl Bound {
             })?;
             bytes += part.get().len();
             if bytes > max_bytes {
-                return Err(format!("its handles add up to more than the limit of {max_bytes} bytes."));
+                return Err(past_limit(max_bytes));
             }
-            let shape = if path.is_some() { json::shape(&part) } else { version.shape.clone() };
+            let shape = if path.is_some() { part.shape() } else { version.shape.clone() };
             let mut display = format!("{PREFIX}{handle} · {shape} · from {}", version.origin.tool);
             if let names @ [_, ..] = version.origin.authored().as_slice() {
                 display += &format!(" · {} written by the model", names.join(", "));
@@ -215,9 +223,7 @@ impl Bound {
             received.insert(at, Receipt { key, seq: version.seq, path: path.clone(), tool, display });
             parts.insert(handle, part);
         }
-        let fields: IndexMap<_, _> =
-            self.arguments.iter().map(|(name, value)| (name, Spliced(value, &parts))).collect();
-        Ok(Filled { arguments: json::raw(&fields), received })
+        Ok(Filled { arguments: splice_fields(&self.arguments, &parts), received })
     }
 
     pub fn tool(&self) -> &Arc<Tool> {
@@ -225,19 +231,19 @@ impl Bound {
     }
 }
 
-/// Serialises a value with each handle replaced by the text that it names.
-struct Spliced<'a>(&'a Value, &'a HashMap<&'a str, Cow<'a, RawValue>>);
+fn past_limit(max_bytes: usize) -> String {
+    format!("its handles add up to more than the limit of {max_bytes} bytes.")
+}
 
-impl Serialize for Spliced<'_> {
-    fn serialize<S: serde::Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
-        let Self(value, parts) = *self;
-        match value {
-            Value::Array(items) => out.collect_seq(items.iter().map(|item| Spliced(item, parts))),
-            Value::Object(fields) => out.collect_map(fields.iter().map(|(name, field)| (name, Spliced(field, parts)))),
-            other => match as_handle(other).and_then(|handle| parts.get(handle)) {
-                Some(part) => part.serialize(out),
-                None => other.serialize(out),
-            },
-        }
+/// `value` with each handle replaced by the text that it names.
+fn splice(value: &Value, parts: &HashMap<&str, Json>) -> Json {
+    match value {
+        Value::Array(items) => Json::array(items.iter().map(|item| splice(item, parts))),
+        Value::Object(fields) => splice_fields(fields, parts),
+        other => as_handle(other).and_then(|handle| parts.get(handle)).cloned().unwrap_or_else(|| Json::of(other)),
     }
+}
+
+fn splice_fields(fields: &Map<String, Value>, parts: &HashMap<&str, Json>) -> Json {
+    Json::object(fields.iter().map(|(name, field)| (name, splice(field, parts))))
 }

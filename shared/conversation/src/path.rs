@@ -1,11 +1,8 @@
 //! Paths into a value: `features[0].geometry`, `["odd key"]`, `rows[-1]`, `text[0:500]`.
 
-use std::borrow::Cow;
-use std::ops::{ControlFlow, Range};
+use std::ops::Range;
 
-use serde_json::value::RawValue;
-
-use crate::json;
+use crate::{Json, json};
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Segment {
@@ -67,29 +64,21 @@ fn bracketed(inside: &str) -> Option<Segment> {
 }
 
 /// The part of `value` that `path` names.
-pub fn select<'a>(value: &'a RawValue, path: &str) -> Result<Cow<'a, RawValue>, Miss> {
+pub fn select(value: &Json, path: &str) -> Result<Json, Miss> {
     let segments = parse(path).ok_or_else(|| Miss {
         failed_at: path.into(),
         context: r#"not a path; write a.b[0], ["odd key"] or [0:100]"#.into(),
     })?;
-    let mut current = Cow::Borrowed(value);
-    for segment in &segments {
-        current = match current {
-            Cow::Borrowed(value) => descend(value, segment)?,
-            Cow::Owned(value) => Cow::Owned(descend(&value, segment)?.into_owned()),
-        };
-    }
-    Ok(current)
+    segments.iter().try_fold(value.clone(), |value, segment| descend(&value, segment))
 }
 
-fn descend<'a>(value: &'a RawValue, segment: &Segment) -> Result<Cow<'a, RawValue>, Miss> {
+fn descend(value: &Json, segment: &Segment) -> Result<Json, Miss> {
+    const LISTED_BYTES: usize = 600;
     let found = match segment {
-        Segment::Field(name) => match json::fields(value) {
-            Some(fields) => fields.get(name).copied().map(Cow::Borrowed),
-            None => name.parse().ok().and_then(|index| item(value, index)).map(Cow::Borrowed),
-        },
-        Segment::Index(index) => item(value, *index).map(Cow::Borrowed),
-        Segment::Slice(from, to) => slice(value, *from, *to).map(Cow::Owned),
+        Segment::Field(name) if value.is_object() => value.pick([name])[0].take(),
+        Segment::Field(name) => name.parse().ok().and_then(|index| item(value, index)),
+        Segment::Index(index) => item(value, *index),
+        Segment::Slice(from, to) => slice(value, *from, *to),
     };
     found.ok_or_else(|| Miss {
         failed_at: match segment {
@@ -97,31 +86,21 @@ fn descend<'a>(value: &'a RawValue, segment: &Segment) -> Result<Cow<'a, RawValu
             Segment::Index(index) => format!("[{index}]"),
             Segment::Slice(..) => "the slice".into(),
         },
-        context: match json::fields(value) {
-            Some(fields) => {
-                let names: Vec<_> = fields.keys().map(String::as_str).collect();
-                format!("an object with the keys {}", crate::text::clip(&names.join(", "), 600))
-            }
-            None => json::shape(value),
+        context: if value.is_object() {
+            let names: Vec<_> = value.fields().take(LISTED_BYTES).map(|(name, _)| name).collect();
+            format!("an object with the keys {}", crate::text::clip(&names.join(", "), LISTED_BYTES))
+        } else {
+            value.shape()
         },
     })
 }
 
-fn item(value: &RawValue, index: i64) -> Option<&RawValue> {
-    let from_start = if index < 0 { index.checked_add_unsigned(json::len(value)? as u64)? } else { index };
-    let wanted = usize::try_from(from_start).ok()?;
-    let mut found = None;
-    json::each_item(value, |at, item| {
-        if at < wanted {
-            return ControlFlow::Continue(());
-        }
-        found = Some(item);
-        ControlFlow::Break(())
-    });
-    found
+fn item(value: &Json, index: i64) -> Option<Json> {
+    let from_start = if index < 0 { index.checked_add_unsigned(value.length()? as u64)? } else { index };
+    value.items().nth(usize::try_from(from_start).ok()?)
 }
 
-fn slice(value: &RawValue, from: Option<i64>, to: Option<i64>) -> Option<Box<RawValue>> {
+fn slice(value: &Json, from: Option<i64>, to: Option<i64>) -> Option<Json> {
     let range = |len: usize| -> Range<usize> {
         let at = |bound: i64| {
             let distance = usize::try_from(bound.unsigned_abs()).unwrap_or(usize::MAX);
@@ -129,15 +108,10 @@ fn slice(value: &RawValue, from: Option<i64>, to: Option<i64>) -> Option<Box<Raw
         };
         from.map_or(0, at)..to.map_or(len, at)
     };
-    if let Some(text) = json::string(value) {
+    if let Some(text) = value.string() {
         let range = range(text.chars().count());
-        return Some(json::raw(&text.chars().skip(range.start).take(range.len()).collect::<String>()));
+        return Some(Json::of(&text.chars().skip(range.start).take(range.len()).collect::<String>()));
     }
-    let range = range(json::len(value)?);
-    let mut items = Vec::new();
-    json::each_item(value, |at, item| {
-        items.extend(range.contains(&at).then_some(item));
-        if at < range.end { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
-    });
-    Some(json::raw(&items))
+    let range = range(value.length()?);
+    Some(Json::array(value.items().skip(range.start).take(range.len())))
 }

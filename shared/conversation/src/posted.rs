@@ -2,11 +2,14 @@
 
 use std::sync::Arc;
 
-use serde_json::{Map, Value};
+use indexmap::IndexMap;
 
 use crate::ask::Answer;
 use crate::capture::Output;
-use crate::{Call, Tool};
+use crate::{Call, Json, Tool};
+
+/// The keys that the client owns.
+pub type ClientState = IndexMap<String, Json>;
 
 #[derive(Debug, Default)]
 pub struct Posted {
@@ -21,7 +24,7 @@ pub struct Posted {
     /// The client has posted reasoning messages, which an edit must clear.
     pub holds_reasoning: bool,
     pub tools: Vec<Arc<Tool>>,
-    pub state: Map<String, Value>,
+    pub state: ClientState,
     /// What the client's state is, where it is not an object that can take a key.
     pub other_state: Option<OtherState>,
     pub resume: Vec<Answer>,

@@ -10,7 +10,7 @@ use crate::handle::Values;
 use crate::record::{File, Part};
 use crate::text::{clip, is_blank};
 use crate::thread::{Step, Turn};
-use crate::{Call, Reply, Status, Thread, Tools, id, json};
+use crate::{Call, Reply, Status, Thread, Tools, id};
 
 const INSTRUCTIONS: &str = "\
 You are an assistant with tools. Large tool results and the user's files are kept in session state, outside this \
@@ -127,7 +127,7 @@ pub fn can_be_plainer(thread: &Thread) -> bool {
     let has_extras = |step: &Step| {
         !step.reply.sealed.is_empty()
             || step.reply.calls.iter().any(|call| call.signature.is_some())
-            || step.results.iter().any(|result| !result.images.is_empty())
+            || step.results().any(|result| !result.images.is_empty())
     };
     latest.steps.iter().any(has_extras)
         || earlier
@@ -138,21 +138,7 @@ pub fn can_be_plainer(thread: &Thread) -> bool {
 fn files_of(turn: &Turn) -> impl Iterator<Item = &File> {
     let attached =
         turn.question.iter().flat_map(|question| question.files()).filter(|file| attachment::is_shown(&file.mime));
-    attached.chain(turn.steps.iter().flat_map(|step| &step.results).flat_map(|result| &result.images))
-}
-
-/// A rough count of a turn's tokens.
-pub fn turn_tokens(turn: &Turn, cap: usize) -> u64 {
-    let question = turn.question.iter().flat_map(|question| &question.parts).map(|part| match part {
-        Part::Text(text) => text.len(),
-        Part::File(_) => 100,
-    });
-    let steps = turn.steps.iter().map(|step| {
-        let calls: usize = step.reply.calls.iter().map(|call| call.arguments.len() + 60).sum();
-        let results: usize = step.results.iter().map(|result| result.content.len().min(cap)).sum();
-        step.reply.text.len() + calls + results + 30
-    });
-    (question.sum::<usize>() + steps.sum::<usize>()) as u64 / 4
+    attached.chain(turn.steps.iter().flat_map(|step| step.results()).flat_map(|result| &result.images))
 }
 
 impl<'a> Recipe<'a> {
@@ -164,6 +150,7 @@ impl<'a> Recipe<'a> {
             .filter(|turn| !self.plain && !matches!(turn.failed.as_deref(), Some("attachment_rejected" | FILTERED)));
         let mut files: Vec<_> = earlier
             .chain([latest])
+            .filter(|turn| turn.size.has_files)
             .flat_map(files_of)
             .filter(|file| !self.unsupported.contains(&&*file.mime))
             .collect();
@@ -191,7 +178,7 @@ impl<'a> Recipe<'a> {
     /// A rough count of the prompt's tokens. The provider's last count is used where it is higher.
     pub fn tokens(&self, thread: &'a Thread) -> u64 {
         let summary = thread.checkpoint().map_or(0, |checkpoint| checkpoint.summary.len() as u64 / 4);
-        let turns: u64 = window(thread).iter().map(|turn| turn_tokens(turn, self.cap)).sum();
+        let turns: u64 = window(thread).iter().map(|turn| turn.tokens(self.cap)).sum();
         let (files, named) = self.files(thread);
         let counted = thread.steps().next_back().filter(|step| step.reply.binding == self.binding(thread, named));
         let counted = counted.and_then(|step| step.reply.usage.as_ref()).map_or(0, crate::Usage::total);
@@ -211,7 +198,7 @@ impl<'a> Recipe<'a> {
         let binding = self.binding(thread, named);
         let media = |file: &'a File| {
             let value = values.get(&file.seq).filter(|_| files.iter().any(|shown| shown.seq == file.seq))?;
-            json::data_url(value).map(|(mime, base64)| Media { name: &file.name, mime, base64, seq: file.seq })
+            value.data_url().map(|(mime, base64)| Media { name: &file.name, mime, base64, seq: file.seq })
         };
         let turns = window(thread);
         let mut summary = thread.checkpoint().map(|checkpoint| Piece::Text(checkpoint.summary.as_str().into()));

@@ -36,6 +36,18 @@ pub enum Record {
     Ended(Outcome),
 }
 
+impl Record {
+    /// What it writes to state, in order.
+    pub fn versions(&self) -> impl DoubleEndedIterator<Item = &Arc<Version>> {
+        let (wrote, published) = match self {
+            Self::Wrote(versions) => (&versions[..], None),
+            Self::Result(result) => (&[][..], Some(result.published.values())),
+            _ => (&[][..], None),
+        };
+        wrote.iter().chain(published.into_iter().flatten())
+    }
+}
+
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct RunStart {
     pub id: String,

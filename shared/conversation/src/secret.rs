@@ -1,12 +1,14 @@
 //! Withholding secret-named fields, at any depth.
 
+use std::borrow::Cow;
 use std::collections::{BTreeSet, HashMap};
 use std::sync::LazyLock;
 
+use bytestring::ByteString;
 use regex::{Captures, Regex};
-use serde_json::value::RawValue;
 
-use crate::json;
+use crate::Json;
+use crate::json::cursor::{self, unquote};
 
 /// What stands in place of a withheld value.
 pub const WITHHELD: &str = "[withheld]";
@@ -73,35 +75,33 @@ pub struct Withheld {
 }
 
 impl Withheld {
-    /// `value` as compact text, with each secret-named field's value replaced. One pass, no tree.
-    pub fn scrub(&mut self, value: &RawValue) -> Box<RawValue> {
-        let mut rest = value.get();
-        let mut out = String::with_capacity(rest.len());
-        let mut verdicts = HashMap::new();
-        while let Some(at) = rest.bytes().position(|byte| byte == b'"' || byte.is_ascii_whitespace()) {
-            out.push_str(&rest[..at]);
-            rest = rest[at..].trim_ascii_start();
-            let Some(token) = rest.starts_with('"').then(|| first_value(rest)).flatten() else { continue };
-            out.push_str(self.scrub_embedded(token).as_deref().unwrap_or(token).get());
-            rest = rest[token.get().len()..].trim_ascii_start();
-            let Some(after) = rest.strip_prefix(':').map(str::trim_ascii_start) else { continue };
+    /// `value` as compact text, with each secret-named field's value replaced. It is copied only if it changes.
+    pub fn scrub(&mut self, value: &Json) -> Json {
+        let value = value.compact();
+        let (mut cursor, mut verdicts) = (value.cursor(), HashMap::new());
+        let (mut out, mut uncopied) = (String::new(), value.get());
+        while let Some((_, string)) = cursor.string() {
+            let mut replace = |old: &str, new: Json, rest| {
+                out.extend([&uncopied[..uncopied.len() - old.len() - str::len(rest)], new.get()]);
+                uncopied = rest;
+            };
+            if let Some(clean) = self.scrub_embedded(string) {
+                replace(string, clean, cursor.remainder());
+            }
+            if !cursor.is_after_name() {
+                continue;
+            }
             if verdicts.len() > 4096 {
                 verdicts.clear();
             }
-            let name =
-                verdicts.entry(token.get()).or_insert_with(|| json::string(token).filter(|name| is_secret(name)));
-            if let Some(name) = name
-                && let Some(secret) =
-                    first_value(after).filter(|value| !matches!(value.get(), "null" | "true" | "false"))
+            if *verdicts.entry(string).or_insert_with(|| is_secret(&cursor::name(string)))
+                && let Some(secret) = cursor.value().filter(|value| !matches!(*value, "null" | "true" | "false"))
             {
-                self.note(name, secret);
-                out.extend([":\"", WITHHELD, "\""]);
-                rest = &after[secret.get().len()..];
+                self.note(&cursor::name(string), secret);
+                replace(secret, Json::of(WITHHELD), cursor.remainder());
             }
         }
-        out.push_str(rest);
-        let clean =
-            RawValue::from_string(out).expect("dropping white space and swapping whole values keeps JSON valid");
+        let clean = if out.is_empty() { value } else { Json::assembled(out + uncopied) };
         // A password often stands in a connection string too. A plain word elsewhere is likely just that word.
         let distinctive =
             self.values.iter().filter(|value| value.len() >= 20 || !value.chars().all(char::is_alphabetic));
@@ -109,45 +109,53 @@ impl Withheld {
     }
 
     /// A string that holds JSON with a secret in it, without the secret.
-    fn scrub_embedded(&mut self, string: &RawValue) -> Option<Box<RawValue>> {
-        let starts_as_json = string.get()[1..].trim_start_matches("\\n").trim_start().starts_with(['{', '[']);
-        let text = starts_as_json.then(|| json::string(string))??;
-        self.scrub_json(&text).map(|clean| json::raw(clean.get()))
+    fn scrub_embedded(&mut self, string: &str) -> Option<Json> {
+        let starts_as_json = string[1..].trim_start_matches("\\n").trim_start().starts_with(['{', '[']);
+        let text = starts_as_json.then(|| unquote(string))??;
+        self.scrub_if_secret(&Json::container(&text.into_owned().into())?).map(|clean| Json::of(clean.get()))
     }
 
-    /// Nothing, unless `text` is JSON with a secret in it.
-    fn scrub_json(&mut self, text: &str) -> Option<Box<RawValue>> {
-        let value = text.trim_start().starts_with(['{', '[']).then(|| serde_json::from_str(text).ok())??;
+    fn scrub_if_secret(&mut self, value: &Json) -> Option<Json> {
         Some(self.scrub(value)).filter(|clean| clean.get().contains(WITHHELD))
     }
 
-    fn note(&mut self, name: &str, secret: &RawValue) {
+    /// `secret` is a JSON value.
+    fn note(&mut self, name: &str, secret: &str) {
         if self.names.len() < 20 {
             self.names.insert(crate::text::head(name, 60).into());
         }
-        match json::string(secret).filter(|text| text.len() >= MIN_ECHO_BYTES && self.values.len() < 100) {
-            Some(text) => drop(self.values.insert(text)),
+        match unquote(secret).filter(|text| text.len() >= MIN_ECHO_BYTES && self.values.len() < 100) {
+            Some(text) => drop(self.values.insert(text.into_owned())),
             None => self.may_be_echoed = true,
         }
     }
 
     /// `text` without secrets: its own if it is JSON, and those met so far if it repeats them.
-    pub fn scrub_text(&mut self, text: String) -> String {
+    pub fn scrub_text(&mut self, text: ByteString) -> ByteString {
+        let text = match Json::container(&text).map(|value| self.scrub_if_secret(&value)) {
+            Some(Some(clean)) => return clean.into_text(),
+            Some(None) => text,
+            None => self.scrub_fragments(&text).map_or(text, Into::into),
+        };
+        let repeats = self.values.iter().any(|secret| text.contains(secret));
+        if repeats { hide(text.into(), self.values.iter().map(String::as_str)).into() } else { text }
+    }
+
+    /// JSON also comes as lines, in a fence or after a sentence. Nothing if `text` has no field at all.
+    fn scrub_fragments(&mut self, text: &str) -> Option<String> {
         static FIELD: LazyLock<Regex> =
             LazyLock::new(|| Regex::new(r#""([^"\\\n]{1,80})"\s*:\s*("(?:[^"\\\n]|\\.)*")"#).expect("a valid pattern"));
-        if let Some(clean) = self.scrub_json(&text) {
-            return clean.get().into();
-        }
-        // JSON also comes as lines, in a fence or after a sentence.
-        let mut hide_field = |field: &Captures| match first_value(&field[2]).filter(|_| is_secret(&field[1])) {
-            Some(secret) => {
-                self.note(&field[1], secret);
-                format!("\"{}\": \"{WITHHELD}\"", &field[1])
+        let hide_field = |field: &Captures| {
+            if !is_secret(&field[1]) {
+                return field[0].to_owned();
             }
-            None => field[0].to_owned(),
+            self.note(&field[1], &field[2]);
+            format!("\"{}\": \"{WITHHELD}\"", &field[1])
         };
-        let text = if text.contains("\":") { FIELD.replace_all(&text, &mut hide_field).into_owned() } else { text };
-        hide(text, self.values.iter().map(String::as_str))
+        match text.contains("\":").then(|| FIELD.replace_all(text, hide_field))? {
+            Cow::Owned(clean) => Some(clean),
+            Cow::Borrowed(_) => None,
+        }
     }
 
     /// Tells the model, if there is anything to tell.
@@ -165,16 +173,9 @@ pub fn hide<'a>(text: String, secrets: impl IntoIterator<Item = &'a str>) -> Str
 }
 
 /// Nothing if no secret stands in `value`; an error if one stood outside a string, as a number does.
-pub fn hide_in_json<'a>(
-    value: &RawValue,
-    secrets: impl IntoIterator<Item = &'a str>,
-) -> Option<serde_json::Result<Box<RawValue>>> {
-    let escaped = secrets.into_iter().map(json::raw).map(|quoted| quoted.get()[1..quoted.get().len() - 1].to_owned());
+pub fn hide_in_json<'a>(value: &Json, secrets: impl IntoIterator<Item = &'a str>) -> Option<serde_json::Result<Json>> {
+    let escaped = secrets.into_iter().map(Json::of).map(|quoted| quoted.get()[1..quoted.get().len() - 1].to_owned());
     let present: Vec<_> =
         escaped.filter(|secret| secret.len() >= MIN_ECHO_BYTES && value.get().contains(secret)).collect();
-    (!present.is_empty()).then(|| RawValue::from_string(hide(value.get().into(), present.iter().map(String::as_str))))
-}
-
-fn first_value(text: &str) -> Option<&RawValue> {
-    serde::Deserialize::deserialize(&mut serde_json::Deserializer::from_str(text)).ok()
+    (!present.is_empty()).then(|| Json::parse(hide(value.get().into(), present.iter().map(String::as_str))))
 }

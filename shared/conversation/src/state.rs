@@ -8,7 +8,7 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-use crate::{id, json};
+use crate::{Json, Record, id};
 
 /// A value of up to this many bytes stays in the log. One S3 write costs as much as 8 kB of table writes.
 pub const INLINE_BYTES: usize = 4096;
@@ -68,9 +68,9 @@ pub enum Stored {
 }
 
 impl Stored {
-    pub fn of(value: &RawValue) -> Self {
+    pub fn of(value: &Json) -> Self {
         if value.get().len() <= INLINE_BYTES {
-            Self::Inline(value.to_owned())
+            Self::Inline(value.to_raw())
         } else {
             Self::Blob(id::digest([value.get()]))
         }
@@ -91,7 +91,7 @@ impl PartialEq for Stored {
 #[derive(Debug)]
 pub struct Blob {
     pub hash: String,
-    pub json: Box<RawValue>,
+    pub json: Json,
 }
 
 /// Numbers new versions and collects their blobs.
@@ -103,9 +103,9 @@ pub struct Writer {
 }
 
 impl Writer {
-    pub fn write(&mut self, key: String, value: Box<RawValue>, origin: Origin) -> Arc<Version> {
+    pub fn write(&mut self, key: String, value: Json, origin: Origin) -> Arc<Version> {
         let stored = Stored::of(&value);
-        let (bytes, shape) = (value.get().len(), json::shape(&value));
+        let (bytes, shape) = (value.get().len(), value.shape());
         if let Stored::Blob(hash) = &stored {
             self.blobs.push(Blob { hash: hash.clone(), json: value });
         }
@@ -236,5 +236,32 @@ impl State {
             lines.push(format!("… and {} older keys; search them with inspect_state.", versions.len() - LISTED_KEYS));
         }
         lines.join("\n")
+    }
+}
+
+/// Finds one version of a key in a log that is read from its end.
+#[derive(Debug)]
+pub struct Lookup<'a> {
+    pub key: &'a str,
+    seq: Option<u64>,
+    rewound: Vec<Range<u64>>,
+}
+
+impl<'a> Lookup<'a> {
+    /// Without a `seq`, it finds the key's value now.
+    pub fn new(key: &'a str, seq: Option<u64>) -> Self {
+        Self { key, seq, rewound: Vec::new() }
+    }
+
+    /// Looks in the next older entry. Those that neither rewind nor write the key may be left out.
+    pub fn meet(&mut self, entry: &[Record]) -> Option<Arc<Version>> {
+        entry.iter().rev().find_map(|record| {
+            if let Record::Rewound { seqs, .. } = record {
+                self.rewound.push(seqs.clone());
+            }
+            let stands = |version: &Version| !self.rewound.iter().any(|seqs| seqs.contains(&version.seq));
+            let mut own = record.versions().filter(|version| version.key == self.key);
+            own.rfind(|version| self.seq.map_or_else(|| stands(version), |seq| version.seq == seq)).cloned()
+        })
     }
 }

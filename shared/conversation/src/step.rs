@@ -29,8 +29,8 @@ pub struct Invocation {
     pub inputs: Inputs,
 }
 
-/// The open calls that the server can start now: those that need no value from an earlier open call.
-pub fn ready<'a>(thread: &'a Thread, tools: &Tools) -> Vec<&'a Call> {
+/// The open calls that the server has not `started` and can now: those that need no value from an earlier open call.
+pub fn ready<'a>(thread: &'a Thread, tools: &Tools, started: impl Fn(&Call) -> bool) -> Vec<&'a Call> {
     let open: Vec<_> = thread.open_calls().collect();
     let waits = |at: usize| {
         let arguments = open[at].parse().unwrap_or_default();
@@ -44,9 +44,9 @@ pub fn ready<'a>(thread: &'a Thread, tools: &Tools) -> Vec<&'a Call> {
             wanted.extend(arguments.get("key").and_then(Value::as_str));
         }
         let mut earlier = open[..at].iter().filter_map(|call| tools.get(&call.name));
-        earlier.any(|tool| wanted.iter().any(|handle| *handle == "*" || tool.may_produce(handle)))
+        !wanted.is_empty() && earlier.any(|tool| wanted.iter().any(|handle| *handle == "*" || tool.may_produce(handle)))
     };
-    (0..open.len()).filter(|&at| !open[at].client && !waits(at)).map(|at| open[at]).collect()
+    (0..open.len()).filter(|&at| !open[at].client && !started(open[at]) && !waits(at)).map(|at| open[at]).collect()
 }
 
 /// Whether two calls could write the same key. Their results are stored in the order of the calls,

@@ -1,12 +1,13 @@
 //! A CSV file, as spreadsheets save it, as JSON.
 
+use std::borrow::Cow;
+
 use csv::StringRecord;
 use indexmap::IndexMap;
-use serde_json::value::RawValue;
+use serde::de::IgnoredAny;
 
-use crate::json;
-
-const MAX_BYTES: usize = 32_000_000;
+use crate::Json;
+use crate::attachment::MAX_TABLE_BYTES;
 
 /// One column's cells, end to end in one buffer.
 struct Column<'a> {
@@ -15,22 +16,28 @@ struct Column<'a> {
 }
 
 /// One object for each row, by header. A column holds numbers only if every cell in it is plainly one.
-pub fn read(text: &str) -> Result<Box<RawValue>, String> {
+pub fn read(text: &str, room: &mut usize) -> Result<Json, String> {
     let (delimiter, text) = delimiter(text);
-    let is_blank = |row: &csv::Result<StringRecord>| row.as_ref().is_ok_and(|row| row.iter().all(str::is_empty));
-    let mut rows = reader(text, delimiter)
-        .into_records()
-        .filter(|row| !is_blank(row))
-        .map(|row| row.map_err(|error| error.to_string()));
-    let header = rows.next().ok_or("the table is empty.")??;
+    let mut reader = reader(text, delimiter);
+    let mut next_row = |row: &mut StringRecord| loop {
+        let is_row = reader.read_record(row).map_err(|error| error.to_string())?;
+        if !is_row || row.iter().any(|cell| !cell.trim().is_empty()) {
+            break Ok::<_, String>(is_row);
+        }
+    };
+    let (mut header, mut row) = (StringRecord::new(), StringRecord::new());
+    if !next_row(&mut header)? {
+        return Err("the table is empty.".into());
+    }
+    header.trim();
     let mut columns: Vec<_> = header.iter().map(|name| Column { name, cells: StringRecord::new() }).collect();
     // pandas and R leave the heading of their row labels empty.
     let may_have_labels = header.len() > 2 && header.iter().skip(1).all(|name| !name.is_empty());
     let (mut last, mut bytes) = (StringRecord::new(), 0);
     let line = |row: &StringRecord| row.position().map_or(0, csv::Position::line);
-    for row in rows {
-        last = row?;
-        for (at, cell) in last.iter().enumerate().filter(|(_, cell)| !cell.is_empty()) {
+    while next_row(&mut row)? {
+        std::mem::swap(&mut last, &mut row);
+        for (at, cell) in last.iter().map(str::trim).enumerate().filter(|(_, cell)| !cell.is_empty()) {
             match columns.get_mut(at) {
                 Some(column) if !column.name.is_empty() => {}
                 Some(column) if at == 0 && may_have_labels => column.name = "index",
@@ -45,17 +52,18 @@ pub fn read(text: &str) -> Result<Box<RawValue>, String> {
                 }
             }
         }
-        // Every row repeats every name, so a small file can make a huge value.
         bytes += header.as_slice().len() + 8 * header.len() + last.as_slice().len();
-        if bytes > MAX_BYTES {
-            return Err(format!("as JSON it would be larger than {MAX_BYTES} bytes. Attach fewer rows or columns."));
+        if bytes > *room {
+            return Err(format!(
+                "as JSON, the tables of this request would be larger than {MAX_TABLE_BYTES} bytes. Attach fewer rows or columns."
+            ));
         }
         columns
             .iter_mut()
             .enumerate()
-            .for_each(|(at, column)| column.cells.push_field(last.get(at).unwrap_or_default()));
+            .for_each(|(at, column)| column.cells.push_field(last.get(at).unwrap_or_default().trim()));
     }
-    if text.matches('"').count() % 2 == 1 && last.iter().next_back().is_some_and(|cell| cell.contains('\n')) {
+    if text.matches('"').count() % 2 == 1 && last.iter().next_back().is_some_and(|cell| cell.trim().contains('\n')) {
         return Err(format!("a quotation mark on line {} is never closed.", line(&last)));
     }
     let mut named = IndexMap::new();
@@ -64,27 +72,41 @@ pub fn read(text: &str) -> Result<Box<RawValue>, String> {
             return Err(format!("two columns are headed {name:?}."));
         }
     }
-    let mut out = String::from("[");
-    for at in 0..columns[0].cells.len() {
-        let row: IndexMap<_, _> =
-            named.iter().map(|(name, (cells, numeric))| (name, value(&cells[at], *numeric))).collect();
-        out.extend([if at == 0 { "" } else { "," }, json::raw(&row).get()]);
+    *room -= bytes;
+    Ok(write(&named, columns[0].cells.len()))
+}
+
+/// `columns` are the cells by name, and whether they are numbers.
+fn write(columns: &IndexMap<&str, (&StringRecord, bool)>, rows: usize) -> Json {
+    let names: Vec<_> = columns.keys().map(Json::of).collect();
+    let mut text = String::from("[");
+    for row in 0..rows {
+        text.push_str(if row == 0 { "{" } else { ",{" });
+        for (at, (name, (cells, numeric))) in names.iter().zip(columns.values()).enumerate() {
+            text.extend([if at == 0 { "" } else { "," }, name.get(), ":"]);
+            match &cells[row] {
+                "" => text.push_str("null"),
+                cell if *numeric => text.push_str(&with_point(cell)),
+                cell => text.push_str(crate::json::raw(&cell.replace("\r\n", "\n")).get()),
+            }
+        }
+        text.push('}');
     }
-    RawValue::from_string(out + "]").map_err(|error| error.to_string())
+    Json::assembled(text + "]")
 }
 
-fn number(cell: &str) -> Option<Box<RawValue>> {
-    let starts_well = cell.starts_with(|c: char| c.is_ascii_digit() || c == '-');
-    starts_well.then(|| RawValue::from_string(cell.replace(',', ".")).ok())?
+fn with_point(cell: &str) -> Cow<'_, str> {
+    if cell.contains(',') { cell.replace(',', ".").into() } else { cell.into() }
 }
 
-fn value(cell: &str, numeric: bool) -> Option<Box<RawValue>> {
-    if numeric || cell.is_empty() { number(cell) } else { Some(json::raw(&cell.replace("\r\n", "\n"))) }
+fn is_number(cell: &str) -> bool {
+    cell.starts_with(|c: char| c.is_ascii_digit() || c == '-')
+        && serde_json::from_str::<IgnoredAny>(&with_point(cell)).is_ok()
 }
 
 fn reader(text: &str, delimiter: u8) -> csv::Reader<&[u8]> {
     let mut builder = csv::ReaderBuilder::new();
-    builder.has_headers(false).flexible(true).trim(csv::Trim::All).delimiter(delimiter).from_reader(text.as_bytes())
+    builder.has_headers(false).flexible(true).delimiter(delimiter).from_reader(text.as_bytes())
 }
 
 /// The delimiter that Excel's `sep=` line names, or else the one that splits the most rows as it does the header.
@@ -95,7 +117,7 @@ fn delimiter(text: &str) -> (u8, &str) {
         return (named, rest);
     }
     let score = |delimiter: &u8| {
-        let rows = reader(text, *delimiter).into_records().flatten().filter(|row| !row.as_slice().is_empty());
+        let rows = reader(text, *delimiter).into_records().flatten().filter(|row| !row.as_slice().trim().is_empty());
         let widths: Vec<_> = rows.take(50).map(|row| row.len()).collect();
         let header = widths.iter().copied().find(|width| *width > 1).filter(|_| widths[0] > 1 || widths.len() > 2);
         header.map(|header| (widths[0] > 1, widths.iter().filter(|width| **width == header).count(), header))
@@ -105,7 +127,7 @@ fn delimiter(text: &str) -> (u8, &str) {
 
 fn is_numeric(name: &str, cells: &StringRecord, delimiter: u8) -> Result<bool, String> {
     let filled = || cells.iter().filter(|cell| !cell.is_empty());
-    let numeric = filled().all(|cell| number(cell).is_some());
+    let numeric = filled().all(is_number);
     // Spreadsheets that save semicolons write 1,5 for 1.5, and 1.500 for fifteen hundred. Others do the opposite.
     let with = |mark: char| filled().filter(move |cell| cell.contains(mark));
     let could_be_thousands = |cell: &str| {

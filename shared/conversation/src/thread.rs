@@ -3,10 +3,13 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
+use indexmap::IndexMap;
+
 use crate::ask::{Answer, Ask};
 use crate::compact::Checkpoint;
 use crate::id::fingerprint;
 use crate::record::{Entry, Question, RunStart};
+use crate::size::Size;
 use crate::state::{State, Writer};
 use crate::{Call, CallResult, Failure, Outcome, Record, Reply, Status, Usage};
 
@@ -37,6 +40,8 @@ pub struct Turn {
     pub usage: Vec<Usage>,
     /// The code with which its latest run failed.
     pub failed: Option<String>,
+    /// Kept as the turn is folded, since every model step weighs every turn.
+    pub(crate) size: Size,
 }
 
 impl Turn {
@@ -52,13 +57,17 @@ impl Turn {
 #[derive(Debug, Clone)]
 pub struct Step {
     pub reply: Arc<Reply>,
-    /// In the order in which they arrived.
-    pub results: Vec<Arc<CallResult>>,
+    /// By call, in the order in which they arrived.
+    results: IndexMap<String, Arc<CallResult>>,
 }
 
 impl Step {
     pub fn result(&self, call: &str) -> Option<&Arc<CallResult>> {
-        self.results.iter().find(|result| result.call == call)
+        self.results.get(call)
+    }
+
+    pub fn results(&self) -> impl DoubleEndedIterator<Item = &Arc<CallResult>> {
+        self.results.values()
     }
 }
 
@@ -102,6 +111,7 @@ impl Thread {
 
     /// Folds one record of the entry at `self.entries`.
     pub fn apply(&mut self, record: &Record) {
+        record.versions().for_each(|version| self.state.add(version));
         match record {
             Record::Started(start) => {
                 self.known.insert(fingerprint(&start.request));
@@ -112,7 +122,7 @@ impl Thread {
                 self.checkpoints.retain(|checkpoint| checkpoint.turn <= *turn);
                 self.state.rewind(seqs);
             }
-            Record::Wrote(versions) => versions.iter().for_each(|version| self.state.add(version)),
+            Record::Wrote(_) => {}
             Record::Question(question) => {
                 self.known.insert(fingerprint(&question.id));
                 self.begin_turn(Some(question.clone()));
@@ -121,9 +131,11 @@ impl Thread {
             Record::Reply(reply) => self.add_reply(reply),
             Record::Result(result) => {
                 self.known.insert(fingerprint(&result.id));
-                result.published.values().for_each(|version| self.state.add(version));
-                if let Some(step) = self.turns.last_mut().and_then(|turn| turn.steps.last_mut()) {
-                    step.results.push(result.clone());
+                if let Some(Turn { steps, size, .. }) = self.turns.last_mut()
+                    && let Some(step) = steps.last_mut()
+                {
+                    size.add_result(result);
+                    step.results.insert(result.call.clone(), result.clone());
                 }
             }
             Record::Answered(answers) => {
@@ -139,7 +151,15 @@ impl Thread {
     }
 
     fn begin_turn(&mut self, question: Option<Arc<Question>>) {
-        self.turns.push(Turn { question, steps: Vec::new(), entry: self.entries, usage: Vec::new(), failed: None });
+        let size = question.as_deref().map(Size::of_question).unwrap_or_default();
+        self.turns.push(Turn {
+            question,
+            steps: Vec::new(),
+            entry: self.entries,
+            usage: Vec::new(),
+            failed: None,
+            size,
+        });
     }
 
     fn add_reply(&mut self, reply: &Arc<Reply>) {
@@ -154,7 +174,8 @@ impl Thread {
             run.steps += u32::from(reply.usage.is_some());
         }
         if let Some(turn) = self.turns.last_mut() {
-            turn.steps.push(Step { reply: reply.clone(), results: Vec::new() });
+            turn.size.add_reply(reply);
+            turn.steps.push(Step { reply: reply.clone(), results: IndexMap::new() });
         }
     }
 
@@ -235,7 +256,7 @@ impl Thread {
         self.turns.iter().flat_map(|turn| {
             let steps = turn.steps.iter().flat_map(|step| {
                 let reply = step.reply.has_message().then_some(step.reply.id.as_str());
-                reply.into_iter().chain(step.results.iter().map(|result| result.id.as_str()))
+                reply.into_iter().chain(step.results().map(|result| result.id.as_str()))
             });
             turn.question.iter().map(|question| question.id.as_str()).chain(steps)
         })

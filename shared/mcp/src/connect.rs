@@ -17,18 +17,17 @@ use rmcp::service::{
 use rmcp::transport::StreamableHttpClientTransport;
 use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
 use rmcp::{ClientHandler, ErrorData, Peer, RoleClient, ServiceError};
-use serde_json::value::RawValue;
 use serde_json::{Value, json};
 use tokio::sync::{Notify, OnceCell};
 use waybill_conversation::ask::Inputs;
-use waybill_conversation::{Tool, id, json as text_json};
+use waybill_conversation::{Json, Tool, id};
 use waybill_settings::{Address, Server};
 
-use crate::McpError;
 use crate::credentials::{self, Headers};
 use crate::failure::BROKEN;
 use crate::programs::Programs;
 use crate::transport::{Exchange, Route, Transport};
+use crate::{McpError, Share};
 
 const MAX_SESSIONS: NonZeroUsize = NonZeroUsize::new(256).unwrap();
 /// rmcp sees an argument only if it is small enough to become a header.
@@ -74,7 +73,9 @@ impl Connections {
                 attempt.stop()
             }
         });
-        let builder = reqwest::Client::builder().redirect(redirects).connect_timeout(Duration::from_secs(5));
+        // On a shared connection, a result that waits for room would hold up the others.
+        let builder =
+            reqwest::Client::builder().http1_only().redirect(redirects).connect_timeout(Duration::from_secs(5));
         // Servers commonly close an idle connection after 5 s, and a call that meets the close cannot be sent again.
         let build = || {
             builder
@@ -226,28 +227,26 @@ impl Connections {
         server: &Server,
         headers: &Headers,
         tool: &Tool,
-        arguments: Arc<Box<RawValue>>,
+        arguments: Json,
         inputs: Inputs,
-    ) -> Result<Box<RawValue>, McpError> {
+        share: Share,
+    ) -> Result<Json, McpError> {
         let session = self.session(server, headers).await?;
         // rmcp learns from the tool list which arguments to repeat as headers.
         if tool.schema.get().contains("\"x-mcp-header\"") && !session.listed.initialized() {
             self.list(server, headers).await?;
         }
         let is_local = matches!(server.address, Address::Command { .. });
-        let parsed = text_json::fields(&arguments)
-            .into_iter()
-            .flatten()
-            .filter(|(_, value)| is_local || value.get().len() <= HEADER_ARGUMENT_BYTES);
+        let parsed = arguments.fields().filter(|(_, value)| is_local || value.get().len() <= HEADER_ARGUMENT_BYTES);
         let parsed = parsed
-            .map(|(name, value)| Ok((name, serde_json::from_str(value.get())?)))
+            .map(|(name, value)| Ok((name.into_owned(), serde_json::from_str(value.get())?)))
             .collect::<serde_json::Result<_>>();
         let mut params = CallToolRequestParams::new(tool.name.clone());
         params.arguments = Some(parsed.map_err(|error| McpError::new("its arguments are nested too deeply", error))?);
         params.input_responses = (!inputs.responses.is_empty()).then_some(inputs.responses);
         params.request_state = inputs.state;
 
-        let exchange = Arc::new(Exchange { arguments, result: Mutex::default(), failed: Notify::new() });
+        let exchange = Arc::new(Exchange { arguments, share, result: Mutex::default(), failed: Notify::new() });
         let mut request = ClientRequest::CallToolRequest(CallToolRequest::new(params));
         request.extensions_mut().insert(exchange.clone());
         let failure = |error| McpError::of_service(error, &credentials::secrets(server, headers));
@@ -263,7 +262,7 @@ impl Connections {
         };
         let lifted = exchange.result.lock().unwrap_or_else(PoisonError::into_inner).take();
         lifted.unwrap_or_else(|| {
-            answer.unwrap_or(Err(ServiceError::TransportClosed)).map(|result| text_json::raw(&result)).map_err(failure)
+            answer.unwrap_or(Err(ServiceError::TransportClosed)).map(|result| Json::of(&result)).map_err(failure)
         })
     }
 }

@@ -3,8 +3,7 @@
 use std::collections::BTreeMap;
 
 use http::HeaderMap;
-use serde_json::value::RawValue;
-use waybill_conversation::secret;
+use waybill_conversation::{Json, secret};
 use waybill_settings::{Address, Secret, Server};
 
 pub(crate) type Headers = BTreeMap<String, Secret>;
@@ -67,12 +66,10 @@ pub(crate) fn secrets<'a>(server: &'a Server, headers: &'a Headers) -> Vec<&'a s
     values.into_iter().map(bare).collect()
 }
 
-pub(crate) fn hide(result: Box<RawValue>, server: &Server, headers: &Headers) -> Box<RawValue> {
+pub(crate) fn hide(result: Json, server: &Server, headers: &Headers) -> Json {
     let Some(hidden) = secret::hide_in_json(&result, secrets(server, headers)) else { return result };
     hidden.unwrap_or_else(|_| {
         let text = "The result was withheld, because it repeats a credential.";
-        waybill_conversation::json::raw(
-            &serde_json::json!({"isError": true, "content": [{"type": "text", "text": text}]}),
-        )
+        Json::of(&serde_json::json!({"isError": true, "content": [{"type": "text", "text": text}]}))
     })
 }

@@ -11,6 +11,7 @@ mod failure;
 mod index;
 mod programs;
 mod result;
+mod room;
 mod transport;
 mod view;
 
@@ -18,16 +19,16 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use aws_config::SdkConfig;
-use serde_json::value::RawValue;
 use waybill_conversation::ask::{Elicitation, Inputs};
 use waybill_conversation::capture::Output;
-use waybill_conversation::{Tool, Tools};
+use waybill_conversation::{Json, Tool, Tools};
 use waybill_settings::{Limits, McpSettings};
 use waybill_store::Store;
 
 pub use catalog::{Catalog, Toolset};
 pub use credentials::Caller;
 pub use failure::McpError;
+pub use room::{Room, Share};
 pub use view::View;
 
 /// How often a server may ask to be called again with no question for the user.
@@ -46,7 +47,7 @@ pub trait Toolsets: Send + Sync {
     async fn tools(&self, caller: &Caller) -> Arc<Tools>;
 
     /// Dropping the future cancels the call.
-    async fn call(&self, caller: &Caller, tool: &Tool, arguments: Box<RawValue>, inputs: Inputs) -> Called;
+    async fn call(&self, caller: &Caller, tool: &Tool, arguments: Json, inputs: Inputs, share: Share) -> Called;
 }
 
 #[derive(Clone)]
@@ -83,13 +84,14 @@ impl Mcp {
         &self,
         caller: &Caller,
         tool: &Tool,
-        arguments: Arc<Box<RawValue>>,
+        arguments: Json,
         inputs: Inputs,
-    ) -> Result<Box<RawValue>, McpError> {
+        share: Share,
+    ) -> Result<Json, McpError> {
         let timeout = self.0.limits.tool_timeout;
         let call = async {
             let (server, headers) = self.reach(caller, &tool.toolset).await?;
-            let result = self.0.connections.call(&server, &headers, tool, arguments, inputs).await?;
+            let result = self.0.connections.call(&server, &headers, tool, arguments, inputs, share).await?;
             Ok(credentials::hide(result, &server, &headers))
         };
         let late = format!("it gave no result within {} s, and may still take effect", timeout.as_secs_f64());
@@ -107,11 +109,11 @@ impl Toolsets for Mcp {
         self.catalog(caller, self.for_a_run()).await.tools.clone()
     }
 
-    async fn call(&self, caller: &Caller, tool: &Tool, arguments: Box<RawValue>, mut inputs: Inputs) -> Called {
+    async fn call(&self, caller: &Caller, tool: &Tool, arguments: Json, mut inputs: Inputs, share: Share) -> Called {
         let failed = |why: &str| Called::Done(Output::failure(format!("{} failed: {why}.", tool.name)));
-        let arguments = Arc::new(arguments);
         for _ in 0..MAX_ROUNDS {
-            match self.call_raw(caller, tool, arguments.clone(), inputs).await.and_then(|raw| result::read(&raw)) {
+            let called = self.call_raw(caller, tool, arguments.clone(), inputs, share.clone()).await;
+            match called.and_then(|raw| result::read(&raw)) {
                 Ok(Called::NeedsInput(wanted)) if wanted.requests.is_empty() => {
                     inputs = Inputs { state: wanted.state, ..Inputs::default() };
                     tokio::time::sleep(Duration::from_millis(100)).await;

@@ -2,71 +2,56 @@
 
 use std::collections::BTreeMap;
 
-use serde::Deserialize;
+use serde::de::DeserializeOwned;
 use serde_json::Value;
-use serde_json::value::RawValue;
+use waybill_conversation::Json;
 use waybill_conversation::ask::{Elicitation, InputRequest};
 use waybill_conversation::capture::{Block, Output};
 
 use crate::{Called, McpError};
 
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct CallToolResult {
-    result_type: Option<String>,
-    content: Option<Vec<Value>>,
-    structured_content: Option<Box<RawValue>>,
-    is_error: Option<bool>,
-    input_requests: Option<BTreeMap<String, Value>>,
-    request_state: Option<String>,
+fn invalid(cause: impl std::fmt::Display) -> McpError {
+    McpError::new("its result is not valid MCP", cause)
 }
 
-pub(crate) fn read(raw: &RawValue) -> Result<Called, McpError> {
-    let result: CallToolResult = serde_json::from_str(raw.get())
-        .map_err(|error| McpError::new("its result is not valid MCP", format!("{:?}", error.classify())))?;
-    match result.result_type.as_deref() {
+fn typed<T: DeserializeOwned>(field: Option<Json>) -> Result<Option<T>, McpError> {
+    field.map(|field| field.read()).transpose().map_err(|error| invalid(format!("{:?}", error.classify())))
+}
+
+pub(crate) fn read(result: &Json) -> Result<Called, McpError> {
+    let names = ["resultType", "content", "structuredContent", "isError", "inputRequests", "requestState"];
+    let [kind, content, structured, failed, requests, state] =
+        result.pick(names).map(|field| field.filter(|field| !field.is_null()));
+    if !result.is_object() || content.as_ref().is_some_and(|content| !content.is_array()) {
+        return Err(invalid("it is not an object with a list as its content"));
+    }
+    match typed::<String>(kind)?.as_deref() {
         None | Some("complete") => Ok(Called::Done(Output {
-            blocks: result.content.into_iter().flatten().map(block).collect(),
-            structured: result.structured_content,
-            failed: result.is_error == Some(true),
+            blocks: content.iter().flat_map(Json::items).map(block).collect(),
+            structured,
+            failed: typed(failed)? == Some(true),
         })),
         Some("input_required") => {
-            let requests =
-                result.input_requests.into_iter().flatten().map(|(key, request)| Ok((key, input_request(&request)?)));
-            Ok(Called::NeedsInput(Elicitation {
-                requests: requests.collect::<Result<_, _>>()?,
-                state: result.request_state,
-            }))
+            let requests = typed::<BTreeMap<String, Value>>(requests)?.into_iter().flatten();
+            let requests = requests.map(|(key, request)| Ok((key, input_request(&request)?)));
+            Ok(Called::NeedsInput(Elicitation { requests: requests.collect::<Result<_, _>>()?, state: typed(state)? }))
         }
         Some(other) => Err(McpError::new("it gave a kind of result that Waybill does not support", other)),
     }
 }
 
-fn take(value: &mut Value, name: &str) -> Option<String> {
-    match value.get_mut(name)?.take() {
-        Value::String(text) => Some(text),
-        _ => None,
-    }
-}
-
-fn block(mut block: Value) -> Block {
-    let mut item = block.get_mut("resource").map(Value::take).unwrap_or(block);
-    if let Some(text) = take(&mut item, "text") {
-        return Block::Text(text);
-    }
-    if let Some(base64) = take(&mut item, "data").or_else(|| take(&mut item, "blob")) {
-        return Block::Binary {
-            mime: take(&mut item, "mimeType").unwrap_or_else(|| "application/octet-stream".into()),
-            base64,
-        };
-    }
-    match take(&mut item, "uri") {
-        Some(uri) => {
-            let about: Vec<_> =
-                ["name", "mimeType", "description"].iter().filter_map(|name| take(&mut item, name)).collect();
+fn block(block: Json) -> Block {
+    let item = block.pick(["resource"])[0].take().unwrap_or(block);
+    let fields = item.pick(["text", "data", "blob", "mimeType", "uri", "name", "description"]);
+    let [text, data, blob, mime, uri, name, description] = fields.map(|field| Some(field?.string()?.into_owned()));
+    match (text, data.or(blob), uri) {
+        (Some(text), ..) => Block::Text(text),
+        (_, Some(base64), _) => Block::Binary { mime: mime.unwrap_or("application/octet-stream".into()), base64 },
+        (.., Some(uri)) => {
+            let about: Vec<_> = [name, mime, description].into_iter().flatten().collect();
             Block::Text(format!("Resource {uri} ({})", about.join(", ")))
         }
-        None => Block::Text(item.to_string()),
+        _ => Block::Text(item.compact().get().into()),
     }
 }
 

@@ -3,12 +3,13 @@
 //! A call's arguments and result go around rmcp as text, in an `Exchange`. rmcp would parse each into
 //! several trees, which for a large value is more memory than a function has.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 use std::io;
-use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use base64::Engine;
+use bytestring::ByteString;
 use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt};
 use http::header::{ACCEPT, CONTENT_TYPE};
@@ -19,12 +20,12 @@ use rmcp::transport::streamable_http_client::{
 };
 use serde::Deserialize;
 use serde_json::json;
-use serde_json::value::RawValue;
 use sse_stream::{Sse, SseStream};
 use tokio::sync::Notify;
-use waybill_conversation::json::raw;
+use waybill_conversation::json::{MAX_TREE_VALUES, raw, well_formed};
+use waybill_conversation::{Json, text};
 
-use crate::McpError;
+use crate::{McpError, Share};
 
 type Error = StreamableHttpError<reqwest::Error>;
 type Headers = HashMap<HeaderName, HeaderValue>;
@@ -36,14 +37,15 @@ const INVOKE_BYTES: usize = 6 * 1024 * 1024;
 /// The text of one call.
 #[derive(Debug)]
 pub(crate) struct Exchange {
-    pub arguments: Arc<Box<RawValue>>,
-    pub result: Mutex<Option<Result<Box<RawValue>, McpError>>>,
+    pub arguments: Json,
+    pub share: Share,
+    pub result: Mutex<Option<Result<Json, McpError>>>,
     /// Signalled on a failure that rmcp would only retry.
     pub failed: Notify,
 }
 
 impl Exchange {
-    fn settle(&self, result: Result<Box<RawValue>, McpError>) {
+    fn settle(&self, result: Result<Json, McpError>) {
         let failed = result.is_err();
         *self.result.lock().unwrap_or_else(PoisonError::into_inner) = Some(result);
         if failed {
@@ -52,20 +54,33 @@ impl Exchange {
     }
 
     /// Keeps the result in `message`, if it is one, and gives the message with an empty one in its place.
-    fn lift(&self, message: &str) -> Option<String> {
-        #[derive(Deserialize)]
-        struct Response<'a> {
-            id: serde_json::Value,
-            #[serde(borrow)]
-            result: &'a RawValue,
+    fn lift(&self, message: String) -> String {
+        let message = match well_formed(message.as_bytes()) {
+            Cow::Owned(repaired) => String::from_utf8_lossy(&repaired).into_owned(),
+            Cow::Borrowed(_) => message,
+        };
+        let message = ByteString::from(message);
+        let Ok(json) = Json::parse(message.clone()) else { return text::head(&message, 100).into() };
+        match json.pick(["id", "result"]) {
+            [Some(id), Some(result)] => {
+                self.settle(Ok(result));
+                let id = text::head(id.get(), 1000);
+                format!(r#"{{"jsonrpc":"2.0","id":{id},"result":{{"resultType":"complete","content":[]}}}}"#)
+            }
+            _ if json.fits_a_tree() => message.into(),
+            _ => {
+                let summary = format!("it sent an error or a notice of more than {MAX_TREE_VALUES} JSON values");
+                self.settle(Err(McpError::new(summary, "the message is too large")));
+                String::new()
+            }
         }
-        let message = waybill_conversation::json::well_formed(message.as_bytes());
-        let response: Response = serde_json::from_slice(&message).ok()?;
-        self.settle(Ok(response.result.to_owned()));
-        Some(
-            json!({"jsonrpc": "2.0", "id": response.id, "result": {"resultType": "complete", "content": []}})
-                .to_string(),
-        )
+    }
+}
+
+fn for_rmcp(exchange: &Option<Arc<Exchange>>, message: String) -> String {
+    match exchange {
+        Some(exchange) => exchange.lift(message),
+        None => message,
     }
 }
 
@@ -93,22 +108,27 @@ impl Transport {
         }
     }
 
-    /// The body, which fails as soon as it passes the limit.
+    /// The body, which fails as soon as it passes the limit, and is read only as there is room for it.
     fn bounded(
         &self,
-        response: reqwest::Response,
+        mut response: reqwest::Response,
         exchange: Option<Arc<Exchange>>,
     ) -> BoxStream<'static, io::Result<bytes::Bytes>> {
-        let (max_bytes, total) = (self.max_bytes, AtomicUsize::new(0));
+        let (max_bytes, mut total) = (self.max_bytes, 0);
         let announced = response.content_length().is_some_and(|length| length > max_bytes as u64);
-        let chunks = response.bytes_stream().map(move |chunk| {
-            let chunk = chunk.map_err(|error| io::Error::other(error.without_url()))?;
-            if announced || total.fetch_add(chunk.len(), Ordering::Relaxed) + chunk.len() > max_bytes {
-                exchange.iter().for_each(|exchange| exchange.settle(Err(McpError::too_large(max_bytes))));
-                return Err(io::Error::other(McpError::too_large(max_bytes)));
+        let chunks = async_stream::try_stream! {
+            while let Some(chunk) = response.chunk().await.map_err(|error| io::Error::other(error.without_url()))? {
+                total += chunk.len();
+                if announced || total > max_bytes {
+                    exchange.iter().for_each(|exchange| exchange.settle(Err(McpError::too_large(max_bytes))));
+                    Err(io::Error::other(McpError::too_large(max_bytes)))?;
+                }
+                if let Some(exchange) = &exchange {
+                    exchange.share.take(chunk.len()).await;
+                }
+                yield chunk;
             }
-            Ok(chunk)
-        });
+        };
         chunks.boxed()
     }
 }
@@ -158,14 +178,8 @@ impl StreamableHttpClient for Transport {
             404 if session.is_some() => return Err(Error::SessionExpired),
             200..300 if id.is_none() || status == StatusCode::ACCEPTED => return Ok(Reply::Accepted),
             200..300 if is_stream => {
-                let events =
-                    SseStream::from_bytes_stream(self.bounded(response, exchange.clone())).map_ok(move |event| {
-                        let lifted = exchange
-                            .as_ref()
-                            .zip(event.data.as_deref())
-                            .and_then(|(exchange, data)| exchange.lift(data));
-                        Sse { data: lifted.or(event.data), ..event }
-                    });
+                let events = SseStream::from_bytes_stream(self.bounded(response, exchange.clone()))
+                    .map_ok(move |event| Sse { data: event.data.map(|data| for_rmcp(&exchange, data)), ..event });
                 return Ok(Reply::Sse(events.boxed(), new_session));
             }
             200..300 | 400 | 402 | 404..429 | 500 if id.is_some() => {}
@@ -179,12 +193,11 @@ impl StreamableHttpClient for Transport {
         }
         let body = String::from_utf8(body).map_err(io::Error::other)?;
         if status.is_success() {
-            let lifted = exchange.and_then(|exchange| exchange.lift(&body));
-            return Ok(Reply::Json(serde_json::from_str(lifted.as_deref().unwrap_or(&body))?, new_session));
+            return Ok(Reply::Json(serde_json::from_str(&for_rmcp(&exchange, body))?, new_session));
         }
         // Servers from before the 2026 revision refuse `server/discover` in many ways. As an error
         // under the request's own id, any of them makes rmcp fall back to `initialize`.
-        let error = match serde_json::from_str(&body) {
+        let error = match Json::parse(body).and_then(|body| body.read()) {
             Ok(ServerJsonRpcMessage::Error(refusal)) => refusal.error,
             _ => ErrorData::invalid_request(format!("HTTP {status}"), None),
         };

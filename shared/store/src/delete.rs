@@ -4,12 +4,11 @@
 use std::time::Duration;
 
 use aws_sdk_dynamodb::types::{DeleteRequest, ReturnValue, WriteRequest};
-use aws_sdk_s3::types::{Delete, ObjectIdentifier};
 use backon::{BackoffBuilder, ExponentialBuilder};
 use futures::{StreamExt, TryStreamExt, stream};
 
 use crate::item::{self, Item, Updated, n, s};
-use crate::{Head, Log, Result, Store, StoreError, ThreadKey};
+use crate::{Head, Log, Result, Store, StoreError, ThreadKey, empty_folder};
 
 const BATCH_ITEMS: usize = 25;
 
@@ -62,29 +61,6 @@ impl Store {
         }
         Err(StoreError::unavailable("DynamoDB keeps leaving items unprocessed"))
     }
-
-    async fn delete_folder(&self, prefix: String) -> Result<()> {
-        let mut pages = self.s3().list_objects_v2().bucket(&self.0.bucket).prefix(prefix).into_paginator().send();
-        while let Some(page) = pages.try_next().await.map_err(StoreError::unavailable)? {
-            let named = page
-                .contents
-                .into_iter()
-                .flatten()
-                .map(|object| ObjectIdentifier::builder().set_key(object.key).build());
-            let objects = named.collect::<std::result::Result<Vec<_>, _>>().map_err(StoreError::unavailable)?;
-            if objects.is_empty() {
-                continue;
-            }
-            let delete =
-                Delete::builder().set_objects(Some(objects)).quiet(true).build().map_err(StoreError::unavailable)?;
-            let delete = self.s3().delete_objects().bucket(&self.0.bucket).delete(delete);
-            // S3 answers 200 and lists the keys that it could not delete.
-            if let [error, ..] = delete.send().await.map_err(StoreError::unavailable)?.errors() {
-                return Err(StoreError::unavailable(format!("S3 could not delete an object: {:?}", error.code())));
-            }
-        }
-        Ok(())
-    }
 }
 
 impl Log {
@@ -92,6 +68,6 @@ impl Log {
         let (log, journal) =
             (self.store.delete_partition(self.partition()), self.store.delete_partition(self.journal_partition()));
         futures::try_join!(log, journal)?;
-        self.store.delete_folder(self.folder()).await
+        empty_folder(self.store.s3(), &self.store.0.bucket, &self.folder()).await.map_err(StoreError::unavailable)
     }
 }

@@ -9,6 +9,7 @@ use aws_sdk_dynamodb::operation::query::builders::QueryFluentBuilder;
 use aws_sdk_dynamodb::operation::update_item::UpdateItemError;
 use aws_sdk_dynamodb::operation::update_item::builders::UpdateItemFluentBuilder;
 use aws_sdk_dynamodb::types::{AttributeValue, ReturnValuesOnConditionCheckFailure};
+use futures::{Stream, TryStreamExt, stream};
 
 use crate::{Result, Store, StoreError};
 
@@ -97,7 +98,12 @@ impl Store {
     }
 }
 
-/// Every page of a query.
+/// The items on every page of a query.
+pub(crate) fn each(query: QueryFluentBuilder) -> impl Stream<Item = Result<Item>> {
+    let mut items = query.into_paginator().items().send();
+    stream::poll_fn(move |context| items.poll_next(context)).map_err(StoreError::unavailable)
+}
+
 pub(crate) async fn all(query: QueryFluentBuilder) -> Result<Vec<Item>> {
-    query.into_paginator().items().send().try_collect().await.map_err(StoreError::unavailable)
+    each(query).try_collect().await
 }

@@ -29,6 +29,7 @@ pub use item::{ACTIVE, EXPIRES, LISTED, PK, RECENT, SK};
 pub use journal::Journal;
 pub use lease::{Acquired, Beat, Claim, Lease};
 pub use log::Log;
+pub use objects::{empty_folder, s3_failure};
 pub use reader::{Progress, Reader};
 
 #[derive(Debug, thiserror::Error)]

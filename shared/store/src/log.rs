@@ -1,20 +1,24 @@
 //! A thread's append-only log, and the values that its entries name.
 
+use std::pin::pin;
 use std::sync::Arc;
 
 use aws_sdk_dynamodb::error::SdkError;
 use aws_sdk_dynamodb::operation::put_item::PutItemError;
 use aws_sdk_dynamodb::types::ReturnValuesOnConditionCheckFailure;
-use futures::{StreamExt, TryStreamExt, stream};
-use serde_json::value::RawValue;
+use futures::{FutureExt, Stream, StreamExt, TryStreamExt, stream};
 use waybill_conversation::handle::Values;
 use waybill_conversation::record::{Entry, FORMAT};
-use waybill_conversation::{Blob, Record, Stored, Thread, Version, id};
+use waybill_conversation::state::Lookup;
+use waybill_conversation::{Blob, Json, Record, Stored, Thread, Version, id};
 
 use crate::item::{self, Item, n, s};
 use crate::{Result, SK, Store, StoreError, ThreadKey};
 
 const PARALLEL_OBJECTS: usize = 8;
+/// A short hash of each state key that an entry writes. An entry without it may bear on any key.
+const KEYS: &str = "wrote";
+const MAX_MARKED_KEYS: usize = 100;
 
 #[derive(Debug, Clone)]
 pub struct Log {
@@ -41,13 +45,13 @@ impl Log {
     }
 
     pub(crate) async fn append(&self, writer: &str, at: u64, entry: &[Record], blobs: Vec<Blob>) -> Result<()> {
-        let writes = blobs.into_iter().map(|Blob { hash, json }| {
-            let text: Box<str> = json.into();
-            self.store.put_object(self.folder() + &hash, text.into_string().into_bytes())
-        });
+        let writes = blobs
+            .into_iter()
+            .map(|Blob { hash, json }| self.store.put_object(self.folder() + &hash, json.into_text().into_bytes()));
         stream::iter(writes.collect::<Vec<_>>()).buffer_unordered(PARALLEL_OBJECTS).try_collect::<()>().await?;
         let body = serde_json::to_string(entry).map_err(StoreError::unavailable)?;
         let put = self.store.put(&self.partition(), &position(at)).item("format", n(FORMAT)).item("writer", s(writer));
+        let put = keys_mark(entry).into_iter().fold(put, |put, mark| put.item(KEYS, s(mark)));
         let put = self.store.with_body(put, body, |body| self.folder() + &id::digest([body])).await?;
         let put = put
             .condition_expression("attribute_not_exists(pk)")
@@ -65,13 +69,20 @@ impl Log {
 
     /// The entries from number `first` to the end.
     pub async fn read(&self, first: u64) -> Result<Vec<Entry>> {
-        let mut items = item::all(self.store.range(&self.partition(), &position(first), &position(u64::MAX))).await?;
-        // A gap means that the thread is being deleted, or that the query overtook a write.
-        let unbroken =
-            (first..).zip(&items).take_while(|(at, item)| item::text(item, SK) == Some(&position(*at))).count();
-        items.truncate(unbroken);
-        let entries: Vec<_> = items.into_iter().map(|item| self.decode(item)).collect();
-        stream::iter(entries).buffered(PARALLEL_OBJECTS).try_collect().await
+        self.entries(first).try_collect().await
+    }
+
+    /// Only a page of the table's items is in memory at a time.
+    fn entries(&self, first: u64) -> impl Stream<Item = Result<Entry>> + Send {
+        let mut next = first;
+        item::each(self.store.range(&self.partition(), &position(first), &position(u64::MAX)))
+            // A gap means that the thread is being deleted, or that the query overtook a write.
+            .try_take_while(move |item| {
+                next += 1;
+                std::future::ready(Ok(item::text(item, SK).and_then(|at| at.parse().ok()) == Some(next - 1)))
+            })
+            .map_ok(|item| self.decode(item).boxed())
+            .try_buffered(PARALLEL_OBJECTS)
     }
 
     async fn decode(&self, item: Item) -> Result<Entry> {
@@ -99,9 +110,38 @@ impl Log {
 
     /// Folds the entries that `thread` lacks, and says whether there were any.
     pub async fn catch_up(&self, thread: &mut Thread) -> Result<bool> {
-        let entries = self.read(thread.entries).await?;
-        entries.iter().for_each(|entry| thread.append(entry));
-        Ok(!entries.is_empty())
+        let before = thread.entries;
+        let mut entries = pin!(self.entries(before));
+        while let Some(entry) = entries.try_next().await? {
+            thread.append(&entry);
+        }
+        Ok(thread.entries > before)
+    }
+
+    /// Looks for one version from the end of a log of at least `length` entries. The table sends only
+    /// the entries that bear on its key.
+    pub(crate) async fn find(&self, length: u64, mut lookup: Lookup<'_>) -> Result<Option<Arc<Version>>> {
+        let query = self.store.range(&self.partition(), &position(0), &position(u64::MAX)).scan_index_forward(false);
+        let query = query
+            .filter_expression(format!("attribute_not_exists({KEYS}) OR contains({KEYS}, :key)"))
+            .expression_attribute_values(":key", s(key_mark(lookup.key)));
+        let (mut pages, mut scanned) = (query.into_paginator().send(), 0);
+        while let Some(page) = pages.try_next().await.map_err(StoreError::unavailable)? {
+            scanned += u64::from(page.scanned_count.unsigned_abs());
+            let earlier = page.last_evaluated_key.as_ref().and_then(|last| item::text(last, SK)?.parse().ok());
+            // A log that is shorter than its head says is being deleted.
+            if scanned + earlier.unwrap_or(0) < length {
+                return Err(StoreError::NotFound);
+            }
+            let entries: Vec<_> = page.items.into_iter().flatten().map(|item| self.decode(item)).collect();
+            let mut entries = stream::iter(entries).buffered(PARALLEL_OBJECTS);
+            while let Some(entry) = entries.try_next().await? {
+                if let Some(version) = lookup.meet(&entry) {
+                    return Ok(Some(version));
+                }
+            }
+        }
+        Ok(None)
     }
 
     /// Reads the values of these versions, unless `values` has them.
@@ -114,13 +154,14 @@ impl Log {
         Ok(())
     }
 
-    async fn value(&self, version: &Version) -> Result<(u64, Arc<Box<RawValue>>)> {
+    async fn value(&self, version: &Version) -> Result<(u64, Json)> {
         let value = match &version.value {
-            Stored::Inline(value) => value.clone(),
-            Stored::Blob(hash) => RawValue::from_string(self.store.object_text(self.folder() + hash).await?)
-                .map_err(StoreError::unavailable)?,
+            Stored::Inline(value) => value.clone().into(),
+            Stored::Blob(hash) => {
+                Json::parse(self.store.object_text(self.folder() + hash).await?).map_err(StoreError::unavailable)?
+            }
         };
-        Ok((version.seq, Arc::new(value)))
+        Ok((version.seq, value))
     }
 
     /// A large value's bytes, as they come from the bucket.
@@ -131,4 +172,15 @@ impl Log {
 
 fn position(at: u64) -> String {
     format!("{at:020}")
+}
+
+fn key_mark(key: &str) -> String {
+    id::digest([key])[..8].into()
+}
+
+fn keys_mark(entry: &[Record]) -> Option<String> {
+    let versions = || entry.iter().flat_map(Record::versions);
+    let rewinds = entry.iter().any(|record| matches!(record, Record::Rewound { .. }));
+    (!rewinds && versions().count() <= MAX_MARKED_KEYS)
+        .then(|| versions().map(|version| key_mark(&version.key)).collect())
 }

@@ -2,8 +2,11 @@
 
 use aws_sdk_dynamodb::operation::put_item::builders::PutItemFluentBuilder;
 use aws_sdk_dynamodb::types::AttributeValue;
+use aws_sdk_s3::error::{BoxError, DisplayErrorContext, ProvideErrorMetadata, SdkError};
 use aws_sdk_s3::operation::get_object::GetObjectOutput;
+use aws_sdk_s3::types::{Delete, ObjectIdentifier};
 use backon::{ConstantBuilder, Retryable};
+use bytes::Bytes;
 
 use crate::item::{self, Item, s};
 use crate::{Result, Store, StoreError};
@@ -16,7 +19,7 @@ impl Store {
         self.0.s3.get_or_init(|| aws_sdk_s3::Client::new(&self.0.config))
     }
 
-    pub(crate) async fn put_object(&self, key: String, bytes: Vec<u8>) -> Result<()> {
+    pub(crate) async fn put_object(&self, key: String, bytes: Bytes) -> Result<()> {
         let put = self.s3().put_object().bucket(&self.0.bucket).key(key).content_type("application/json");
         put.body(bytes.into()).send().await.map(drop).map_err(StoreError::unavailable)
     }
@@ -55,7 +58,7 @@ impl Store {
             return Ok(put.item("body", s(body)));
         }
         let key = key(&body);
-        self.put_object(key.clone(), body.into_bytes()).await?;
+        self.put_object(key.clone(), body.into()).await?;
         Ok(put.item("spill", s(key)))
     }
 
@@ -64,6 +67,39 @@ impl Store {
             (Some(AttributeValue::S(body)), _) => Ok(body),
             (_, Some(key)) => self.object_text(key.into()).await,
             _ => Err(StoreError::unavailable("an item has no body")),
+        }
+    }
+}
+
+/// A failure in S3's own words.
+pub fn s3_failure<E: std::error::Error + ProvideErrorMetadata + 'static>(error: SdkError<E>) -> BoxError {
+    match error.code() {
+        Some(code) => format!("S3 answered {code}: {}", error.message().unwrap_or_default()).into(),
+        None => DisplayErrorContext(&error).to_string().into(),
+    }
+}
+
+/// Deletes every object whose key begins with `prefix`. A bucket that is gone has none.
+pub async fn empty_folder(s3: &aws_sdk_s3::Client, bucket: &str, prefix: &str) -> std::result::Result<(), BoxError> {
+    let mut pages = s3.list_objects_v2().bucket(bucket).prefix(prefix).into_paginator().send();
+    loop {
+        let page = match pages.try_next().await {
+            Ok(Some(page)) => page,
+            Err(error) if error.code() != Some("NoSuchBucket") => return Err(s3_failure(error)),
+            _ => return Ok(()),
+        };
+        let named =
+            page.contents.into_iter().flatten().map(|object| ObjectIdentifier::builder().set_key(object.key).build());
+        let objects = named.collect::<std::result::Result<Vec<_>, _>>()?;
+        if objects.is_empty() {
+            continue;
+        }
+        let delete = Delete::builder().set_objects(Some(objects)).quiet(true).build()?;
+        // S3 answers 200 and lists the keys that it could not delete.
+        if let [error, ..] =
+            s3.delete_objects().bucket(bucket).delete(delete).send().await.map_err(s3_failure)?.errors()
+        {
+            return Err(format!("S3 could not delete {:?}: {:?}", error.key(), error.code()).into());
         }
     }
 }

@@ -1,7 +1,10 @@
 //! Reading a thread that another process may be writing, or may have died writing.
 
+use std::sync::Arc;
+
 use waybill_conversation::record::Entry;
-use waybill_conversation::{Reply, Thread};
+use waybill_conversation::state::Lookup;
+use waybill_conversation::{Reply, Thread, Version};
 
 use crate::{Head, Journal, Log, Result, Store, StoreError, ThreadKey};
 
@@ -50,6 +53,11 @@ impl Reader {
     /// The thread from its checkpoint on: all of its state, but only its later turns.
     pub async fn recent(&self) -> Result<Thread> {
         self.load(self.head.checkpoint).await
+    }
+
+    /// One version of a key, without reading the rest of the thread.
+    pub async fn find(&self, lookup: Lookup<'_>) -> Result<Option<Arc<Version>>> {
+        self.log.find(self.head.entries, lookup).await
     }
 
     async fn load(&self, checkpoint: u64) -> Result<Thread> {

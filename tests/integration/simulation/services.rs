@@ -2,15 +2,14 @@
 
 use std::sync::Arc;
 
-use serde_json::value::RawValue;
 use serde_json::{Value, json};
+use waybill_conversation::Json;
 use waybill_conversation::ask::Inputs;
 use waybill_conversation::capture::Output;
-use waybill_conversation::json::raw;
 use waybill_conversation::prompt::Prompt;
 use waybill_conversation::tool::{Declarations, Kind as ToolKind};
 use waybill_conversation::{Delta, Tool, Tools, id};
-use waybill_mcp::{Called, Caller, Toolsets};
+use waybill_mcp::{Called, Caller, Share, Toolsets};
 use waybill_model::{Kind, Model, ModelError, Sink};
 
 use super::world::{Fault, Process};
@@ -92,7 +91,7 @@ impl Toolsets for Services {
         self.tools.clone()
     }
 
-    async fn call(&self, _: &Caller, _: &Tool, arguments: Box<RawValue>, _: Inputs) -> Called {
+    async fn call(&self, _: &Caller, _: &Tool, arguments: Json, _: Inputs, _: Share) -> Called {
         let world = &self.process.world;
         let arguments: Value = serde_json::from_str(arguments.get()).unwrap();
         world.require(!arguments.to_string().contains("@state:"), || "a handle reached a tool as text".into());
@@ -105,6 +104,9 @@ impl Toolsets for Services {
         }
         // One value in four is too large for the log.
         let value = "v".repeat(if world.below(4) == 0 { 5000 } else { 5 });
-        Called::Done(Output { structured: Some(raw(&json!({"message": "done", "value": value}))), ..Output::default() })
+        Called::Done(Output {
+            structured: Some(Json::of(&json!({"message": "done", "value": value}))),
+            ..Output::default()
+        })
     }
 }

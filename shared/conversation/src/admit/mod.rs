@@ -5,6 +5,7 @@ mod opening;
 
 use serde_json::Value;
 
+use crate::attachment::MAX_TABLE_BYTES;
 use crate::posted::{Message, Posted, text_of};
 use crate::record::{Entry, RunStart};
 use crate::thread::Turn;
@@ -110,10 +111,15 @@ pub fn admit(thread: &mut Thread, posted: &mut Posted, policy: &Policy) -> Resul
     }
 
     // Every file is read before the thread is touched.
-    let question =
-        question.map(|(id, parts)| read_question(thread, id, parts, rewind, policy.unsupported)).transpose()?;
-    let history =
-        if thread.turns.is_empty() { opening::read_history(thread, std::mem::take(&mut messages)) } else { Vec::new() };
+    let mut room = MAX_TABLE_BYTES;
+    let question = question
+        .map(|(id, parts)| read_question(thread, id, parts, rewind, policy.unsupported, &mut room))
+        .transpose()?;
+    let history = if thread.turns.is_empty() {
+        opening::read_history(thread, std::mem::take(&mut messages), &mut room)
+    } else {
+        Vec::new()
+    };
 
     let mut opening = Opening::new(thread);
     opening.push(Record::Started(RunStart {

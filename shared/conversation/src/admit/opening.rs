@@ -2,18 +2,18 @@
 
 use std::sync::Arc;
 
-use serde_json::{Map, Value};
+use serde_json::Value;
 
 use super::Rejection;
 use crate::attachment::{self, Attachment};
 use crate::capture::{self, Block, Output};
-use crate::posted::{self, Message};
+use crate::posted::{self, ClientState, Message};
 use crate::record::{Entry, File, Part, Question};
 use crate::secret::{Withheld, is_secret};
 use crate::state::{CLIENT, Origin, USER, Writer};
 use crate::text::{clip, is_blank};
 use crate::tool::{Declarations, Kind};
-use crate::{Blob, Call, CallResult, Record, Reply, Status, Stored, Thread, Tool, Version, id, json};
+use crate::{Blob, Call, CallResult, Json, Record, Reply, Status, Stored, Thread, Tool, Version, id};
 
 /// The fewest that a provider takes in one request, which is Bedrock's limit on documents.
 const MAX_FILES: usize = 5;
@@ -42,14 +42,15 @@ pub fn read_question(
     parts: Vec<posted::Part>,
     replacing: Option<u32>,
     unsupported: &[&str],
+    room: &mut usize,
 ) -> Result<Ready, Rejection> {
     let invalid = |cause: &str| Rejection::InvalidAttachment(cause.into());
     let questions = || thread.turns.iter().rev().filter_map(|turn| turn.question.as_ref());
     let read = |part| match part {
         posted::Part::Text(text) => Ok(ReadyPart::Text(text)),
-        posted::Part::File { name, mime, base64 } => {
-            attachment::read(name.as_deref(), &mime, &base64).map(ReadyPart::New).map_err(Rejection::InvalidAttachment)
-        }
+        posted::Part::File { name, mime, base64 } => attachment::read(name.as_deref(), &mime, &base64, room)
+            .map(ReadyPart::New)
+            .map_err(Rejection::InvalidAttachment),
         posted::Part::Kept { seq } => {
             // A regeneration has written the same file again, under a new number.
             let value = |seq| thread.state.by_seq(seq).map(|version| (&version.key, &version.value));
@@ -97,14 +98,14 @@ pub fn ask_again(question: &Question) -> (String, Vec<posted::Part>) {
 }
 
 /// A stock client posts a refused question again with every later one, so here a bad file is no error.
-pub fn read_history(thread: &Thread, messages: Vec<Message>) -> Vec<Imported> {
+pub fn read_history(thread: &Thread, messages: Vec<Message>, room: &mut usize) -> Vec<Imported> {
     let read = |message| match message {
         Message::User { id, parts } => {
             let without_files = vec![posted::Part::Text(
                 posted::text_of(&parts) + "\n[The files of this message were not carried over.]",
             )];
-            match read_question(thread, id.clone(), parts, None, &[]) {
-                Err(Rejection::InvalidAttachment(_)) => read_question(thread, id, without_files, None, &[]),
+            match read_question(thread, id.clone(), parts, None, &[], room) {
+                Err(Rejection::InvalidAttachment(_)) => read_question(thread, id, without_files, None, &[], room),
                 other => other,
             }
             .map(Imported::Question)
@@ -158,29 +159,31 @@ impl<'a> Opening<'a> {
 
     /// Takes an opening history. Its calls count as the client's, so none of them is ever run here.
     pub fn import(&mut self, history: Vec<Imported>) {
-        let mut call_ids = std::collections::HashMap::new();
+        // The calls that have no result yet, by the ids that the client gave them.
+        let mut open = std::collections::HashMap::new();
         for message in history {
             match message {
                 Imported::Question(question) => {
-                    self.ask(Ready { id: self.fresh(question.id), ..question }, &Map::new())
+                    open.clear();
+                    self.ask(Ready { id: self.fresh(question.id), ..question }, &ClientState::new())
                 }
                 Imported::Other(Message::Assistant { id, text, mut calls })
                     if !(text.is_empty() && calls.is_empty()) =>
                 {
                     self.close_calls();
-                    call_ids.clear();
+                    open.clear();
                     for call in &mut calls {
-                        let taken = self.thread.knows(&call.id) || call_ids.contains_key(&call.id);
+                        let taken = self.thread.knows(&call.id) || open.contains_key(&call.id);
                         let own = if taken { id::mint("call") } else { call.id.clone() };
-                        call_ids.entry(std::mem::replace(&mut call.id, own.clone())).or_insert(own);
                         call.client = true;
+                        open.entry(std::mem::replace(&mut call.id, own)).or_insert_with(|| call.clone());
                     }
                     let mut reply = Reply { id: self.fresh(id), text, calls, ..Reply::default() };
                     reply.finish(true);
                     self.push(Record::Reply(Arc::new(reply)));
                 }
                 Imported::Other(Message::Tool { id, call, output }) => {
-                    let Some(call) = call_ids.get(&call).and_then(|own| self.open_call(own)) else { continue };
+                    let Some(call) = open.remove(&call) else { continue };
                     self.push(Record::Result(Arc::new(CallResult { id: self.fresh(id), ..as_text(&call, output) })));
                 }
                 Imported::Other(_) => {}
@@ -192,12 +195,7 @@ impl<'a> Opening<'a> {
     }
 
     /// Takes the results of the calls that wait on the client, and with them any state that has changed.
-    pub fn take_results(
-        &mut self,
-        messages: Vec<Message>,
-        tools: &[Arc<Tool>],
-        mut state: Option<&Map<String, Value>>,
-    ) {
+    pub fn take_results(&mut self, messages: Vec<Message>, tools: &[Arc<Tool>], mut state: Option<&ClientState>) {
         for message in messages {
             let Message::Tool { id, call, output } = message else { continue };
             let Some(call) = self.open_call(&call) else { continue };
@@ -220,7 +218,7 @@ impl<'a> Opening<'a> {
         }
     }
 
-    pub fn ask(&mut self, question: Ready, state: &Map<String, Value>) {
+    pub fn ask(&mut self, question: Ready, state: &ClientState) {
         self.close_calls();
         let mut writer = Writer { turn: self.thread.turn() + 1, ..self.thread.writer() };
         let (turn, first_seq) = (writer.turn, writer.next_seq);
@@ -248,25 +246,21 @@ impl<'a> Opening<'a> {
         self.push(Record::Question(Arc::new(Question { id: question.id, turn, first_seq, parts, notice })));
     }
 
-    fn client_state(
-        &self,
-        state: &Map<String, Value>,
-        writer: &mut Writer,
-        withheld: &mut Withheld,
-    ) -> Vec<Arc<Version>> {
-        let clean = withheld.scrub(&json::raw(state));
-        let mut fields = json::fields(&clean).unwrap_or_default();
-        fields.retain(|key, value| {
+    fn client_state(&self, state: &ClientState, writer: &mut Writer, withheld: &mut Withheld) -> Vec<Arc<Version>> {
+        let clean = withheld.scrub(&Json::object(state.iter().map(|(key, value)| (key, value.clone()))));
+        let changed = clean.fields().filter(|(key, value)| {
             !is_secret(key) && self.thread.state.get(key, None).is_none_or(|held| held.value != Stored::of(value))
         });
-        fields.into_iter().map(|(key, value)| writer.write(key, value.to_owned(), Origin::of(CLIENT))).collect()
+        changed.map(|(key, value)| writer.write(key.into(), value, Origin::of(CLIENT))).collect()
     }
 
     /// Records the writes, and words them for the model.
     fn announce(&mut self, written: Vec<Arc<Version>>, writer: Writer, withheld: &Withheld) -> String {
         let line = |version: &Arc<Version>| {
             let what = match &version.value {
-                Stored::Inline(value) if version.bytes <= QUOTED_BYTES && json::data_url(value).is_none() => {
+                Stored::Inline(value)
+                    if version.bytes <= QUOTED_BYTES && Json::from(value.clone()).data_url().is_none() =>
+                {
                     value.get()
                 }
                 _ => &version.shape,
@@ -288,7 +282,7 @@ impl<'a> Opening<'a> {
 /// A result from an opening history, which creates no state.
 fn as_text(call: &Call, output: Output) -> CallResult {
     let texts = output.blocks.into_iter().map(|block| match block {
-        Block::Text(text) => Withheld::default().scrub_text(text),
+        Block::Text(text) => Withheld::default().scrub_text(text.into()).into(),
         Block::Binary { mime, .. } => format!("[{mime}]"),
     });
     let text = texts.collect::<Vec<_>>().join("\n");

@@ -1,25 +1,23 @@
 //! The built-in `inspect_state`: bounded reading and searching of stored values.
 
+mod search;
+
 use std::borrow::Cow;
-use std::ops::ControlFlow;
 use std::sync::{Arc, LazyLock};
 
-use regex::{Regex, RegexBuilder};
+use regex::Regex;
 use serde::Deserialize;
-use serde_json::value::RawValue;
 use serde_json::{Map, Value, json};
 
 use crate::handle::{self, Values};
 use crate::text::{clip, head};
 use crate::tool::{Declarations, Kind};
-use crate::{Thread, Tool, Version, json, path};
+use crate::{Json, Thread, Tool, Version, path};
 
 const VALUE_CHARS: usize = 4000;
 /// A slice is the model's way to page through a long value, so it may be longer.
 const SLICE_CHARS: usize = 12_000;
-const MAX_MATCHES: usize = 50;
 const MAX_LISTED: usize = 60;
-const MAX_DEPTH: usize = 64;
 /// How much one search over every key reads.
 const SEARCH_BYTES: usize = 32_000_000;
 
@@ -145,13 +143,17 @@ impl Inspection {
         }
         let text = match (&self.pattern, parts.first()) {
             (None, Some((key, part))) => self.show(key, part),
-            (pattern, _) => self.search(pattern.as_deref().unwrap_or_default(), &parts, out_of_time),
+            (pattern, _) => {
+                let at = |key| if self.every_key { format!("{key}#") } else { self.path.clone() };
+                let values: Vec<_> = parts.iter().map(|(key, part)| (at(key), part)).collect();
+                search::search(pattern.as_deref().unwrap_or_default(), &values, out_of_time)
+            }
         };
         Answer { text: text + &self.footer, found: true }
     }
 
     /// Models often begin a path with the key's own name.
-    fn select<'a>(&self, version: &Version, whole: &'a RawValue) -> Result<Cow<'a, RawValue>, path::Miss> {
+    fn select(&self, version: &Version, whole: &Json) -> Result<Json, path::Miss> {
         path::select(whole, &self.path).or_else(|miss| {
             let names = [version.key.as_str(), version.key.rsplit('/').next().unwrap_or_default()];
             let rest = names.iter().find_map(|name| self.path.strip_prefix(name));
@@ -160,60 +162,28 @@ impl Inspection {
         })
     }
 
-    fn show(&self, key: &str, value: &RawValue) -> String {
+    fn show(&self, key: &str, value: &Json) -> String {
         let sliced = path::parse(&self.path).is_some_and(|path| matches!(path.last(), Some(path::Segment::Slice(..))));
         let text = without_files(value.get());
         let size = text.chars().count();
         if size <= if sliced { SLICE_CHARS } else { VALUE_CHARS } {
             return text.into();
         }
-        let (kind, outline) = if let Some(fields) = json::fields(value) {
+        let (kind, outline) = if value.is_object() {
             let shapes =
-                fields.iter().take(MAX_LISTED).map(|(name, field)| (head(name, 60).into(), json::shape(field).into()));
+                value.fields().take(MAX_LISTED).map(|(name, field)| (head(&name, 60).into(), field.shape().into()));
             ("object", Value::Object(shapes.collect()))
-        } else if let (Some(length), Ok(first)) = (json::len(value), path::select(value, "[0]")) {
+        } else if let (Some(length), Some(first)) = (value.length(), value.items().next()) {
             let sample = without_files(first.get());
             let sample = serde_json::from_str(head(&sample, 500)).unwrap_or_else(|_| json!(clip(&sample, 500)));
-            ("array", json!({"length": length, "items": json::shape(&first), "first": sample}))
+            ("array", json!({"length": length, "items": first.shape(), "first": sample}))
         } else {
-            let whole = json::string(value).unwrap_or_default();
+            let whole = value.string().unwrap_or_default();
             ("str", json!({"length": whole.chars().count(), "start": head(&whole, 2000)}))
         };
         let hint = "Too large to show. Give a `path` to a part, a slice such as [0:20] of an array or [0:8000] of a \
             text, or a `pattern`.";
         json!({"key": key, "size_chars": size, "type": kind, "outline": outline, "hint": hint}).to_string()
-    }
-
-    fn search(&self, pattern: &str, parts: &[(&str, Cow<RawValue>)], out_of_time: &dyn Fn() -> bool) -> String {
-        // Matching takes linear time; the size limit bounds the factor.
-        let build = |pattern: &str| RegexBuilder::new(pattern).case_insensitive(true).size_limit(1 << 19).build();
-        let Ok(regex) = build(pattern).or_else(|_| build(&regex::escape(pattern))) else {
-            return "The pattern is too long.".into();
-        };
-        let mut search = Search {
-            regex,
-            lines: Vec::new(),
-            matches: 0,
-            leaves: 0,
-            line: String::new(),
-            out_of_time,
-            stopped: false,
-        };
-        for (key, part) in parts {
-            let mut at = if self.every_key { format!("{key}#") } else { self.path.clone() };
-            search.walk(part, &mut at, 0);
-        }
-        let found = match (search.matches, parts) {
-            (0, [(_, only)]) => format!("No match in {} leaves of {}.", search.leaves, json::shape(only)),
-            (0, _) => format!("No match in {} leaves.", search.leaves),
-            (count, _) => format!("{count} match(es), {} shown:\n{}", search.lines.len(), search.lines.join("\n")),
-        };
-        found
-            + if search.stopped {
-                "\n[The search took too long and stopped early. Narrow the path or simplify the pattern.]"
-            } else {
-                ""
-            }
     }
 }
 
@@ -226,78 +196,4 @@ fn without_files(text: &str) -> Cow<'_, str> {
         return text.into();
     }
     FILE.replace_all(text, |file: &regex::Captures| format!("\"<{}, {} bytes>", &file[1], file[2].len() * 3 / 4))
-}
-
-struct Search<'a> {
-    out_of_time: &'a dyn Fn() -> bool,
-    stopped: bool,
-    regex: Regex,
-    lines: Vec<String>,
-    matches: usize,
-    leaves: usize,
-    line: String,
-}
-
-impl Search<'_> {
-    fn walk(&mut self, value: &RawValue, at: &mut String, depth: usize) {
-        let length = at.len();
-        if self.stopped {
-            return;
-        }
-        if depth < MAX_DEPTH && value.get().starts_with('[') {
-            json::each_item(value, |index, item| {
-                use std::fmt::Write;
-                let _ = write!(at, "[{index}]");
-                self.walk(item, at, depth + 1);
-                at.truncate(length);
-                if self.stopped { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
-            });
-        } else if let Some(fields) = json::fields(value).filter(|_| depth < MAX_DEPTH) {
-            for (name, field) in fields {
-                path::push_field(at, &name);
-                self.walk(field, at, depth + 1);
-                at.truncate(length);
-            }
-        } else {
-            self.leaf(value, at);
-        }
-    }
-
-    fn leaf(&mut self, value: &RawValue, at: &str) {
-        const AROUND: usize = 160;
-        const WINDOW: usize = 32 * 1024;
-        self.leaves += 1;
-        let text = without_files(value.get());
-        // Escapes are undone, so that a pattern can be written as the text reads.
-        let plain = json::string(value)
-            .filter(|_| matches!(text, Cow::Borrowed(_)) && (text.len() > AROUND || text.contains('\\')));
-        self.line.clear();
-        self.line.extend([at, " = ", plain.as_deref().unwrap_or(&text)]);
-        let body = &self.line[at.len() + " = ".len()..];
-        let (lead, mut next) = (self.line.len() - body.len(), 0);
-        // One search can cost its haystack times its pattern, so a long text is taken a window at a time.
-        while next < self.line.len() && !self.stopped {
-            self.stopped = (self.leaves.is_multiple_of(64) || body.len() > AROUND) && (self.out_of_time)();
-            let end = self.line.floor_char_boundary(next + WINDOW);
-            let Some(hit) = self.regex.find_at(&self.line[..end], next) else {
-                next = if end == self.line.len() { end } else { self.line.floor_char_boundary(end - WINDOW / 8) };
-                continue;
-            };
-            let start = hit.start().saturating_sub(lead);
-            let from =
-                if body.len() <= AROUND { 0 } else { body.floor_char_boundary(start.saturating_sub(AROUND / 3)) };
-            let excerpt = head(&body[from..], AROUND);
-            next = lead + from + excerpt.len();
-            self.matches += 1;
-            if self.lines.len() < MAX_MATCHES {
-                let offset = if excerpt.len() < body.len() {
-                    format!("[{}:]", body[..from].chars().count())
-                } else {
-                    String::new()
-                };
-                let excerpt = if plain.is_some() { json::raw(excerpt).get().to_owned() } else { excerpt.to_owned() };
-                self.lines.push(format!("{}{offset} = {excerpt}", head(at, AROUND)));
-            }
-        }
-    }
 }

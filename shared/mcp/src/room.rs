@@ -1,0 +1,65 @@
+//! Memory for the large values of calls that run side by side.
+//!
+//! Each call may send and receive a value of the largest size, and a step may hold any number of calls.
+
+use std::collections::BTreeMap;
+
+use tokio::sync::watch;
+
+/// A call that holds no more than this never waits.
+const SMALL_BYTES: usize = 256_000;
+
+/// What each of a step's calls holds, by its place in the step.
+#[derive(Debug, Clone, Default)]
+pub struct Room {
+    held: watch::Sender<BTreeMap<usize, usize>>,
+    bytes: usize,
+}
+
+/// One call's part of a room. The default is for a call on its own.
+#[derive(Debug, Clone, Default)]
+pub struct Share {
+    room: Room,
+    place: usize,
+}
+
+impl Room {
+    /// The earliest call holds what it needs, and the others `bytes` between them.
+    pub fn new(bytes: usize) -> Self {
+        Self { bytes, ..Self::default() }
+    }
+
+    pub fn enter(&self, place: usize) -> Share {
+        self.held.send_modify(|held| _ = held.insert(place, 0));
+        Share { room: self.clone(), place }
+    }
+
+    pub fn leave(&self, place: usize) {
+        self.held.send_modify(|held| _ = held.remove(&place));
+    }
+}
+
+impl Share {
+    /// Waits until the call may hold `bytes` more. Results are stored in the order of their calls, so
+    /// the earliest call never waits: the others may be waiting for it.
+    pub async fn take(&self, bytes: usize) {
+        let mut changes = self.room.held.subscribe();
+        while !self.try_take(bytes) && changes.changed().await.is_ok() {}
+    }
+
+    fn try_take(&self, bytes: usize) -> bool {
+        let mut taken = true;
+        self.room.held.send_if_modified(|held| {
+            let Some(own) = held.get(&self.place).map(|own| own + bytes) else { return false };
+            taken = own <= SMALL_BYTES
+                || held.keys().next() == Some(&self.place)
+                || held.values().skip(1).sum::<usize>() + bytes <= self.room.bytes;
+            if taken {
+                held.insert(self.place, own);
+            }
+            // Only a call that leaves can let another go on.
+            false
+        });
+        taken
+    }
+}

@@ -58,15 +58,15 @@ export class Thread {
     Object.assign(this, { subject, lean });
   }
 
-  /** One turn, whose answer must be the planned one. `options` are the plan's, and `parts` go with the question. */
-  async ask({ parts, ...options } = {}) {
+  /** One turn, whose answer must be the planned one. `parts` go with the question, and `input` into the request. */
+  async ask({ parts, input, ...options } = {}) {
     const plan = this.subject.model.plan(options);
-    const run = await this.post(plan, { parts });
+    const run = await this.post(plan, { parts, input });
     assert.ok(run.text === plan.answer, `${this.subject.title} gave a wrong answer: ${run.text.slice(0, 400)}`);
     return run;
   }
 
-  async post(plan, { runId = randomUUID(), parts, onText } = {}) {
+  async post(plan, { runId = randomUUID(), parts, input, onText } = {}) {
     const content = parts ? [{ type: "text", text: plan.question }, ...parts] : plan.question;
     const question = { id: randomUUID(), role: "user", content };
     const lastMessageId = this.messages.findLast(({ role }) => role !== "activity")?.id ?? null;
@@ -79,6 +79,7 @@ export class Thread {
       state: {},
       tools: [],
       context: [],
+      ...input,
     });
     const run = await stream(this.subject, "POST", "/runs", body, onText).finally(plan.forget);
     run.events.forEach((event) => this.#apply(event));

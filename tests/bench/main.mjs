@@ -7,6 +7,7 @@ import { figure, Table, Targets } from "./report.mjs";
 import { cli, page } from "./scenarios/clients.mjs";
 import * as comparison from "./scenarios/comparison.mjs";
 import { cost, rounds } from "./scenarios/cost.mjs";
+import { extremes } from "./scenarios/extremes.mjs";
 import { longThread, smallWindow } from "./scenarios/long-thread.mjs";
 import { cold, live, routes } from "./scenarios/routes.mjs";
 import { manyKeys, manyThreads, manyTools } from "./scenarios/scale.mjs";
@@ -34,6 +35,7 @@ const SCENARIOS = {
   "large-result": comparison.largeResult,
   concurrent: comparison.concurrent,
   values,
+  extremes,
   page,
 };
 

@@ -34,19 +34,21 @@ export async function startModel() {
       return reply.text({ words: [`The result lacks ${wanted}: ${textOf(results.at(-1)).slice(0, 300)}`] });
     }
     if (plan.thinkMs) await sleep(plan.thinkMs);
-    const call = plan.calls[results.length];
-    if (!call) return reply.text(plan);
-    const offered = tools.find((tool) => tool.function.name.endsWith(call.tool));
-    if (!offered) return sendJson(response, 400, { error: { message: `${call.tool} was not offered` } });
-    reply.call(offered.function.name, call.args);
+    const calls = plan.calls.slice(results.length, plan.together ? undefined : results.length + 1);
+    if (calls.length === 0) return reply.text(plan);
+    const nameOf = (call) => tools.find((tool) => tool.function.name.endsWith(call.tool))?.function.name;
+    const named = calls.map((call) => ({ ...call, name: nameOf(call) }));
+    const unknown = named.find(({ name }) => !name);
+    if (unknown) return sendJson(response, 400, { error: { message: `${unknown.tool} was not offered` } });
+    reply.calls(named);
   });
 
   return {
     url: `${http.url}/v1`,
     stop: http.stop,
     /**
-     * The model makes each of `calls` (`{tool, args, gives}`), checks that its result holds the text `gives`, and then
-     * streams `tokens` tokens, `gapMs` apart. Each reply begins after `thinkMs`.
+     * The model makes each of `calls` (`{tool, args, gives}`), a step for each or all `together`, checks that the last
+     * result holds the text `gives`, and then streams `tokens` tokens, `gapMs` apart. Each reply begins after `thinkMs`.
      */
     plan({ tokens = 1, calls = [], ...pace } = {}) {
       const [name, words] = [`Question ${++serial}`, wordsOf(tokens)];
@@ -98,10 +100,14 @@ class Reply {
     this.#end("stop", plan.words.length);
   }
 
-  call(name, args = {}) {
-    const opening = { index: 0, id: `call_${this.id}`, type: "function", function: { name, arguments: "" } };
-    this.#delta({ role: "assistant", tool_calls: [opening] });
-    this.#delta({ tool_calls: [{ index: 0, function: { arguments: JSON.stringify(args) } }] });
-    this.#end("tool_calls", 20);
+  calls(calls) {
+    for (const [index, { name, args = {} }] of calls.entries()) {
+      const opening = { index, id: `call_${this.id}_${index}`, type: "function", function: { name, arguments: "" } };
+      this.#delta({ role: "assistant", tool_calls: [opening] });
+      for (const piece of JSON.stringify(args).match(/.{1,40}/gs)) {
+        this.#delta({ tool_calls: [{ index, function: { arguments: piece } }] });
+      }
+    }
+    this.#end("tool_calls", 20 * calls.length);
   }
 }

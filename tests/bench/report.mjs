@@ -83,6 +83,11 @@ export class Targets {
     this.#add(what, `at most ${figure(limit)}${unit}`, measured, unit, measured / limit);
   }
 
+  /** For ten times the size, with a fifth more for noise. */
+  linear(what, growth) {
+    this.atMost(what, growth, 12, "x");
+  }
+
   atLeast(what, measured, limit, unit = "") {
     this.#add(what, `at least ${figure(limit)}${unit}`, measured, unit, limit / measured);
   }

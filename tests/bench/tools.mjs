@@ -6,7 +6,7 @@ import { declares, startMcp, structured } from "../support/mcp.mjs";
 export const VIEW = "ui://bench/map";
 const BYTES_A_PARCEL = 1000;
 
-const many = (length, make) => Array.from({ length }, (_, index) => make(index));
+export const many = (length, make) => Array.from({ length }, (_, index) => make(index));
 const object = (properties) => ({ type: "object", properties, required: Object.keys(properties) });
 export const digest = (value) => createHash("sha1").update(JSON.stringify(value)).digest("hex");
 

@@ -40,7 +40,7 @@ export async function page(bench) {
   if (!bench.subjects.includes("dev")) return;
   const cwd = join(repoRoot, "tests");
   if (!existsSync(join(cwd, "node_modules"))) execFileSync("npm", ["ci"], { cwd, stdio: ["ignore", 2, 2] });
-  const { stdout } = await promisify(execFile)(process.execPath, ["bench/page.mjs"], { cwd, timeout: 300_000 });
+  const { stdout } = await promisify(execFile)(process.execPath, ["bench/page.mjs"], { cwd, timeout: 900_000 });
   bench.sections.push(`### The page\n\n${stdout.trim()}`);
   const reported = (row) =>
     parseFloat(

@@ -116,18 +116,24 @@ export async function burst(bench) {
   });
 }
 
-/** Too slow for Waybill to merge. A sample is one second from the middle of a run, which holds one journal write. */
+/** A sample is one second from the middle of a run, which holds one journal write. */
+async function pacedCpu(subject, perSecond) {
+  const lead = perSecond / 5;
+  let cpu, cpuMs;
+  const onToken = (at) => {
+    if (at === lead) cpu = cpuClock(subject);
+    if (at === lead + perSecond) cpuMs = cpu();
+  };
+  await ask(subject, { tokens: lead + perSecond + 1, gapMs: 1000 / perSecond, onToken });
+  return (1000 * cpuMs) / perSecond;
+}
+
+/** At 15 a second, Waybill merges nothing. */
 export async function paced(bench) {
-  const [lead, window, gapMs] = [10, 50, 20];
-  await compare(bench, { warmUp: (subject) => ask(subject, { tokens: 300, gapMs: 1 }) }, async (subject) => {
-    let cpu, cpuMs;
-    const onToken = (at) => {
-      if (at === lead) cpu = cpuClock(subject);
-      if (at === lead + window) cpuMs = cpu();
-    };
-    await ask(subject, { tokens: lead + window + 1, gapMs, onToken });
-    return { [PACED]: (1000 * cpuMs) / window };
-  });
+  await compare(bench, { warmUp: (subject) => ask(subject, { tokens: 300, gapMs: 1 }) }, async (subject) => ({
+    [PACED]: await pacedCpu(subject, 50),
+    "CPU per token at 15 a second, µs": await pacedCpu(subject, 15),
+  }));
 }
 
 export async function toolTurn(bench) {

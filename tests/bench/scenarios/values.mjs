@@ -1,7 +1,6 @@
 // Large values on every path that they take. Each step runs in a new process, so the peak memory is its own.
 
 import assert from "node:assert/strict";
-import { attachment, base64 } from "../../support/files.mjs";
 import { fetchBytes, Thread } from "../client.mjs";
 import { measure, times } from "../meter.mjs";
 import { figure } from "../report.mjs";
@@ -10,13 +9,11 @@ import { digest, GAUGE, parcels, survey } from "../tools.mjs";
 
 const KEY = "bench/parcels";
 const FIELDS = ["wallMs", "cpuMs", "peakMiB"];
-/** Ten times the size, and a fifth more for noise. */
-const LINEAR = 12;
 const DOWNLOAD = "Download";
 const SEARCH = "`inspect_state`, a search for the last feature";
 
 /** A small request starts the process first. Counted in, the start would hide growth that is worse than linear. */
-async function measureAlone(subject, action, downloads = false) {
+export async function measureAlone(subject, action, downloads = false) {
   await subject.kill().then(subject.start);
   if (downloads) await fetchBytes(subject, "GET", `/threads/none/state/${KEY}`).catch(() => {});
   else await new Thread(subject).ask({ calls: [GAUGE] });
@@ -49,20 +46,6 @@ function stepsFor(subject, bytes) {
   };
 }
 
-/** Just under the limits of 32 MB for a result and 5 MB for a request. */
-function largestInputs(bench, subject) {
-  const capture = (bytes, form) => () =>
-    new Thread(subject).ask({ calls: [{ ...survey(bench.size(bytes), form), gives: "bench/" }] });
-  const csv = `site,metres\n${"Bewdley,1.25\n".repeat(bench.size(280_000))}`;
-  return {
-    "Capture, 31.9 MB": capture(31_900_000, "structured"),
-    "Capture, 31 MB of JSON as text": capture(31_000_000, "text"),
-    "Capture, 15.7 MB sent both ways": capture(15_700_000, "both"),
-    "A 4.9 MB request with a CSV file": () =>
-      new Thread(subject).ask({ parts: [attachment("levels.csv", "text/csv", base64(csv))] }),
-  };
-}
-
 export async function values(bench) {
   await bench.each(["functions", "dev"], {}, async (subject) => {
     const table = bench.table(`Large GeoJSON values, each step in a new process: ${subject.title}`);
@@ -84,22 +67,13 @@ export async function values(bench) {
       }
     });
     if (!isFunctions) return;
-    for (const [name, action] of Object.entries(largestInputs(bench, subject))) {
-      table.record(name, await measureAlone(subject, action), FIELDS);
-    }
 
     const growth = (field) =>
       Math.max(...steps.map((step) => table.median(row(step, large), field) / table.median(row(step, small), field)));
-    bench.targets.atMost("30 MB against 3 MB, worst step: CPU", growth("cpuMs"), LINEAR, "x");
-    bench.targets.atMost("30 MB against 3 MB, worst step: peak memory", growth("peakMiB"), LINEAR, "x");
+    bench.targets.linear("30 MB against 3 MB, worst step: CPU", growth("cpuMs"));
+    bench.targets.linear("30 MB against 3 MB, worst step: peak memory", growth("peakMiB"));
     bench.targets.atMost("Searches of those values that ran out of time", stoppedEarly, 0);
-    for (const [name, downloads] of [
-      ["post-run", false],
-      ["get-state", true],
-    ]) {
-      const rows = [...table.rows.keys()].filter((row) => row.startsWith(DOWNLOAD) === downloads);
-      const peak = Math.max(...rows.flatMap((row) => table.samples(row, "peakMiB")));
-      bench.targets.atMost(`Peak memory of ${name}, against its MemorySize`, peak, memorySize(name), " MiB");
-    }
+    const peak = Math.max(...table.samples(row(DOWNLOAD, large), "peakMiB"));
+    bench.targets.atMost("Peak memory of get-state, against its MemorySize", peak, memorySize("get-state"), " MiB");
   });
 }

@@ -6,7 +6,7 @@ import { after, describe, test } from "node:test";
 import { userMessage } from "../support/client.mjs";
 import { attachment, base64, withFiles } from "../support/files.mjs";
 import { gate, sendJson, until } from "../support/http.mjs";
-import { structured } from "../support/mcp.mjs";
+import { declares, structured } from "../support/mcp.mjs";
 import { call, together } from "../support/model.mjs";
 import { request } from "../support/waybill.mjs";
 import { assertError, assertHas, runInput, startStack } from "./stack.mjs";
@@ -16,6 +16,14 @@ const TOO_MANY = Array(250_001).fill(0);
 const gates = new Map();
 const gateOf = (name) => gates.get(name) ?? gates.set(name, gate()).get(name);
 
+/** Answers with this text as the result. */
+const raw =
+  (result) =>
+  (_, { id, response }) =>
+    response
+      .writeHead(200, { "content-type": "application/json" })
+      .end(`{"jsonrpc":"2.0","id":${id},"result":${result}}`);
+
 const tools = {
   async make({ mark, field = "text", wait }) {
     if (wait) await gateOf(wait);
@@ -23,6 +31,10 @@ const tools = {
   },
   hold: ({ wait }) => gateOf(wait).then(() => "Held."),
   note: () => "Noted.",
+  repeats: {
+    _meta: declares({ produces: { area: "lab/area" } }),
+    run: raw('{"structuredContent":{"area":1,"area":2}}'),
+  },
   wide: () =>
     structured({ message: "Wide.", ...Object.fromEntries(TOO_MANY.slice(-20_000).map((_, at) => [`k${at}`, at])) }),
   annotated: () => ({ content: [{ type: "text", text: "Plain.", annotations: { TOO_MANY } }] }),
@@ -92,13 +104,34 @@ describe("a step's large values", () => {
     ]);
   });
 
+  test("do not hold up the calls that take only small parts of them", async () => {
+    const chat = newChat();
+    await chat.use(call("make", { mark: "part" }));
+    const hold = call("old_hold", { value: "@state:lab/make/text#[0:4]", wait: "parts" });
+    const run = chat.begin(together(hold, hold, hold, hold, hold), "Done.");
+    await until(() => mcp.old.callsTo("old_hold").length === 5);
+    gateOf("parts").open();
+    assert.equal((await run.done).outcome, "success");
+  });
+
+  test("do not time out while they wait for a call that hangs", async (t) => {
+    const env = { MCP_AGENT_MAX_RESULT_BYTES: String(RESULT_BYTES), MCP_AGENT_TOOL_TIMEOUT_SECONDS: "3" };
+    const stack = await startStack(t, { toolsets: { lab: { tools } }, env });
+    const makes = [1, 2, 3, 4].map((mark) => call("make", { mark }));
+    const { results } = await stack.newChat().turn(together(call("make", { wait: "never" }), ...makes), "Done.");
+    assert.deepEqual(
+      results.map(({ content }) => content.includes("no result within")),
+      [true, false, false, false, false],
+    );
+  });
+
   test("are not read for a call that takes parts of too many", async () => {
-    const [chat, fields] = [newChat(), ["a", "b", "c", "d"]];
+    const [chat, fields] = [newChat(), ["a", "b", "c"]];
     await chat.use(together(...fields.map((field) => call("make", { mark: field, field }))));
     const parts = fields.map((field) => `@state:lab/make/${field}#[0:2]`);
-    assertHas((await chat.use(call("note", { parts }))).content, "add up to more than 3000000 bytes");
+    assertHas((await chat.use(call("note", { parts }))).content, "add up to more than 2000000 bytes");
     await chat.use(call("note", { parts: parts.slice(1) }));
-    assert.deepEqual(mcp.lab.callsTo("note").at(-1).args.parts, ["b:", "c:", "d:"]);
+    assert.deepEqual(mcp.lab.callsTo("note").at(-1).args.parts, ["b:", "c:"]);
   });
 });
 
@@ -107,6 +140,12 @@ describe("a result", () => {
     const chat = newChat();
     assertHas((await chat.use(call("wide"))).content, "Wide.");
     assert.equal(Object.keys(await chat.value("lab/wide/result")).length, 20_000);
+  });
+
+  test("that repeats a declared field stores the last", async () => {
+    const chat = newChat();
+    await chat.use(call("repeats"));
+    assert.deepEqual([Object.keys(chat.state.toolState), await chat.value("lab/area")], [["lab/area"], 2]);
   });
 
   test("is read whatever its blocks hold beside their text", async () => {
@@ -131,6 +170,11 @@ describe("a request", () => {
     "tools: it holds more than 250000 JSON values": { tools: [{ name: "t", parameters: { enum: TOO_MANY } }] },
     "resume: it holds more than 250000": { resume: [{ interruptId: "i", status: "resolved", payload: TOO_MANY }] },
     "content: it holds more than 250000": { messages: [userMessage([{ type: "text", text: "Hi", extra: TOO_MANY }])] },
+    "wide.csv: it has more than 16384 columns": {
+      messages: [
+        userMessage(withFiles("Wide.", attachment("wide.csv", "text/csv", base64(`a${",".repeat(16_384)}\n1`)))),
+      ],
+    },
     "b.csv: as JSON, the tables of this request": {
       messages: [userMessage(withFiles("Two tables.", table("a.csv"), table("b.csv")))],
     },

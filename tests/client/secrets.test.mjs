@@ -34,6 +34,11 @@ const { mcp, model, server, newChat } = await startStack(
         tools: {
           granted: () => "Welcome.",
           parrot: (_, { headers }) => ({ ...text(`Bad login: ${headers["x-demo-token"]}`), isError: true }),
+          // As PHP and Go write text that JSON needs no escape for.
+          mynah(_, { id, headers, response }) {
+            const reply = JSON.stringify({ jsonrpc: "2.0", id, result: text(`Bad login: ${headers["x-demo-token"]}`) });
+            response.writeHead(200, { "content-type": "application/json" }).end(reply.replaceAll("-", "\\u002d"));
+          },
         },
       },
     },
@@ -145,8 +150,11 @@ describe("credentials", () => {
   });
 
   test("are not shown to the model when a tool repeats them", async () => {
-    const { run } = await newChat({ headers }).use(call("parrot"));
-    assertLacks([run.requests, run.raw], "caller-t0ken");
+    for (const tool of ["parrot", "mynah"]) {
+      const { run, content } = await newChat({ headers }).use(call(tool));
+      assertHas(content, "Bad login");
+      assertLacks([run.requests, run.raw], "caller-t0ken");
+    }
   });
 
   test("show in /connections as supplied or not, without their values", async () => {

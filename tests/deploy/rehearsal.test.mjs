@@ -54,6 +54,16 @@ test("a value moves between two toolsets by Invoke, and is read back after a col
   assert.ok(!aws.aws.calls.slice(seen).some(({ service }) => service === "lambda"), "the catalog comes from the table");
 });
 
+test("a step with more calls to functions than there is room for at once gets every result", async () => {
+  const calls = Array(14).fill({ name: "search_datasets", args: { query: "rainfall" } });
+  aws.bedrock.script({ calls }, "Searched.");
+  const run = await ada.chat().send("Search many times?");
+  assert.deepEqual(
+    run.results.map(({ status }) => status),
+    Array(14).fill("ok"),
+  );
+});
+
 test("the first words reach the caller while the model is still writing", async () => {
   const release = gate();
   aws.bedrock.script({ text: ["First, ", release, "then."] });

@@ -22,7 +22,8 @@ pub fn value() -> impl Strategy<Value = Value> {
         any::<i64>().prop_map(Value::from),
         (-1e9..1e9_f64).prop_map(Value::from),
         "[a-z :,{}\\[\\]\"\\\\\n😀]{0,12}".prop_map(Value::from),
-        (0..6000_usize).prop_map(|length| "é".repeat(length).into()),
+        // No long text holds another, or it would be withheld wherever that other is a secret.
+        (0..6000_usize).prop_map(|length| format!("<{}>", "é".repeat(length)).into()),
     ];
     leaf.prop_recursive(4, 40, 6, |inner| {
         prop_oneof![

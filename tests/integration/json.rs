@@ -90,3 +90,11 @@ fn where_a_name_is_repeated_the_last_stands() {
     let json = Json::parse(r#"{"a": 1, "\u0061": 2, "b": {"a": 3}}"#).unwrap();
     assert_eq!(path::select(&json, "a").unwrap().get(), "2");
 }
+
+#[test]
+fn a_secret_is_withheld_where_it_is_repeated_under_other_escapes() {
+    let text =
+        r#"{"password":"p\u0026ss/w\u00f6rd","dsn":"db://u:p&ss\/wörd@h","again":"\u0070&ss/wörd","half":"\ud83d"}"#;
+    let clean = r#"{"password":"[withheld]","dsn":"db://u:[withheld]@h","again":"[withheld]","half":"\ud83d"}"#;
+    assert_eq!(Withheld::default().scrub(&Json::parse(text).unwrap()).get(), clean);
+}

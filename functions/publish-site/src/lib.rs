@@ -43,7 +43,7 @@ async fn answer(
     let deleting = event.request_type == "Delete";
     let work = async {
         if deleting {
-            waybill_store::empty_folder(s3, bucket, "").await
+            waybill_store::empty_folder(s3, bucket, "").await.map(drop)
         } else {
             site::publish(s3, bucket, &event.resource_properties, mcp_json).await
         }

@@ -50,7 +50,8 @@ pub async fn invoke(
         Err(cause) => return Ok(Done::Refused(cause)),
     };
     // The values are held twice: as the arguments, and in the request.
-    share.take(2 * total_bytes(&versions)).await;
+    let bytes = total_bytes(&versions);
+    share.take(2 * bytes).await;
     let mut values = Values::new();
     lease.log.fetch(&versions, &mut values).await?;
     let filled = match invocation.bound.fill(&values, agent.limits.result_bytes) {
@@ -58,6 +59,7 @@ pub async fn invoke(
         Err(cause) => return Ok(Done::Refused(cause)),
     };
     drop(values);
+    share.give_back(2 * bytes.saturating_sub(filled.arguments.get().len()));
     if invocation.needs_approval {
         return Ok(Done::Ask(Box::new(Ask::approval(call, &invocation.bound, &filled))));
     }

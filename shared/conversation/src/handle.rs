@@ -15,7 +15,7 @@ use crate::{Json, Thread, Tool, Version, path, text};
 
 pub const PREFIX: &str = "@state:";
 /// A call may read this many times what it may send.
-const READ_FACTOR: usize = 3;
+const READ_FACTOR: usize = 2;
 
 /// Values by `seq`.
 pub type Values = HashMap<u64, Json>;

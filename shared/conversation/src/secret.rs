@@ -14,6 +14,8 @@ use crate::json::cursor::{self, unquote};
 pub const WITHHELD: &str = "[withheld]";
 /// Shorter secrets are not searched for in prose, where they would match by chance.
 const MIN_ECHO_BYTES: usize = 6;
+/// How much of a name is read, from its end.
+const NAME_END_BYTES: usize = 1000;
 
 /// Whether a field's name says that it holds a secret. The last word decides: `access_token` is
 /// one, `token_count` is not.
@@ -33,7 +35,7 @@ pub fn is_secret(name: &str) -> bool {
     const KEYS: &[&str] = &["api", "access", "private", "secret", "signing", "encryption"];
     const CURSORS: &[&str] = &["page", "next", "continuation", "pagination", "sync", "progress"];
 
-    let mut words = words(name);
+    let mut words = words(&name[name.floor_char_boundary(name.len().saturating_sub(NAME_END_BYTES))..]);
     while words.len() > 1
         && words.last().is_some_and(|last| FORMS.contains(&last.as_str()) || last.chars().all(|c| c.is_ascii_digit()))
     {
@@ -172,9 +174,13 @@ pub fn hide<'a>(text: String, secrets: impl IntoIterator<Item = &'a str>) -> Str
     })
 }
 
-/// Nothing if no secret stands in `value`; an error if one stood outside a string, as a number does.
+/// Nothing if no secret stands in `value`, which is compact; an error if one stood outside a string, as a number does.
 pub fn hide_in_json<'a>(value: &Json, secrets: impl IntoIterator<Item = &'a str>) -> Option<serde_json::Result<Json>> {
-    let escaped = secrets.into_iter().map(Json::of).map(|quoted| quoted.get()[1..quoted.get().len() - 1].to_owned());
+    let escaped = secrets
+        .into_iter()
+        .filter(|secret| secret.len() <= value.get().len())
+        .map(Json::of)
+        .map(|quoted| quoted.get()[1..quoted.get().len() - 1].to_owned());
     let present: Vec<_> =
         escaped.filter(|secret| secret.len() >= MIN_ECHO_BYTES && value.get().contains(secret)).collect();
     (!present.is_empty()).then(|| Json::parse(hide(value.get().into(), present.iter().map(String::as_str))))

@@ -9,6 +9,9 @@ use serde::de::IgnoredAny;
 use crate::Json;
 use crate::attachment::MAX_TABLE_BYTES;
 
+/// As many as a spreadsheet has.
+const MAX_COLUMNS: usize = 16_384;
+
 /// One column's cells, end to end in one buffer.
 struct Column<'a> {
     name: &'a str,
@@ -28,6 +31,9 @@ pub fn read(text: &str, room: &mut usize) -> Result<Json, String> {
     let (mut header, mut row) = (StringRecord::new(), StringRecord::new());
     if !next_row(&mut header)? {
         return Err("the table is empty.".into());
+    }
+    if header.len() > MAX_COLUMNS {
+        return Err(format!("it has more than {MAX_COLUMNS} columns."));
     }
     header.trim();
     let mut columns: Vec<_> = header.iter().map(|name| Column { name, cells: StringRecord::new() }).collect();

@@ -67,7 +67,9 @@ pub(crate) fn secrets<'a>(server: &'a Server, headers: &'a Headers) -> Vec<&'a s
 }
 
 pub(crate) fn hide(result: Json, server: &Server, headers: &Headers) -> Json {
-    let Some(hidden) = secret::hide_in_json(&result, secrets(server, headers)) else { return result };
+    let secrets = secrets(server, headers);
+    let result = if secrets.is_empty() { result } else { result.compact() };
+    let Some(hidden) = secret::hide_in_json(&result, secrets) else { return result };
     hidden.unwrap_or_else(|_| {
         let text = "The result was withheld, because it repeats a credential.";
         Json::of(&serde_json::json!({"isError": true, "content": [{"type": "text", "text": text}]}))

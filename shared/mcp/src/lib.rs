@@ -8,6 +8,7 @@ mod connect;
 mod credentials;
 mod declarations;
 mod failure;
+mod function;
 mod index;
 mod programs;
 mod result;
@@ -91,12 +92,15 @@ impl Mcp {
         let timeout = self.0.limits.tool_timeout;
         let call = async {
             let (server, headers) = self.reach(caller, &tool.toolset).await?;
-            let result = self.0.connections.call(&server, &headers, tool, arguments, inputs, share).await?;
+            let result = self.0.connections.call(&server, &headers, tool, arguments, inputs, share.clone()).await?;
             Ok(credentials::hide(result, &server, &headers))
         };
         let late = format!("it gave no result within {} s, and may still take effect", timeout.as_secs_f64());
-        let result =
-            tokio::time::timeout(timeout, call).await.unwrap_or_else(|_| Err(McpError::new(late, "timed out")));
+        let result = tokio::select! {
+            biased;
+            result = call => result,
+            () = share.overdue(timeout) => Err(McpError::new(late, "timed out")),
+        };
         result.inspect_err(|error| {
             tracing::warn!(toolset = tool.toolset, tool = tool.name, cause = error.cause, "a tool call failed")
         })

@@ -10,6 +10,8 @@ use waybill_conversation::capture::{Block, Output};
 
 use crate::{Called, McpError};
 
+const MAX_BLOCKS: usize = 1_000_000;
+
 fn invalid(cause: impl std::fmt::Display) -> McpError {
     McpError::new("its result is not valid MCP", cause)
 }
@@ -24,6 +26,9 @@ pub(crate) fn read(result: &Json) -> Result<Called, McpError> {
         result.pick(names).map(|field| field.filter(|field| !field.is_null()));
     if !result.is_object() || content.as_ref().is_some_and(|content| !content.is_array()) {
         return Err(invalid("it is not an object with a list as its content"));
+    }
+    if content.as_ref().and_then(Json::length) > Some(MAX_BLOCKS) {
+        return Err(McpError::new(format!("its result has more than {MAX_BLOCKS} blocks"), "the result is too large"));
     }
     match typed::<String>(kind)?.as_deref() {
         None | Some("complete") => Ok(Called::Done(Output {

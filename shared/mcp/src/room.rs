@@ -3,6 +3,7 @@
 //! Each call may send and receive a value of the largest size, and a step may hold any number of calls.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use tokio::sync::watch;
 
@@ -21,6 +22,7 @@ pub struct Room {
 pub struct Share {
     room: Room,
     place: usize,
+    waiting: watch::Sender<bool>,
 }
 
 impl Room {
@@ -31,7 +33,7 @@ impl Room {
 
     pub fn enter(&self, place: usize) -> Share {
         self.held.send_modify(|held| _ = held.insert(place, 0));
-        Share { room: self.clone(), place }
+        Share { room: self.clone(), place, ..Share::default() }
     }
 
     pub fn leave(&self, place: usize) {
@@ -44,7 +46,26 @@ impl Share {
     /// the earliest call never waits: the others may be waiting for it.
     pub async fn take(&self, bytes: usize) {
         let mut changes = self.room.held.subscribe();
-        while !self.try_take(bytes) && changes.changed().await.is_ok() {}
+        if self.try_take(bytes) {
+            return;
+        }
+        self.waiting.send_replace(true);
+        while changes.changed().await.is_ok() && !self.try_take(bytes) {}
+        self.waiting.send_replace(false);
+    }
+
+    pub fn give_back(&self, bytes: usize) {
+        self.room
+            .held
+            .send_modify(|held| _ = held.entry(self.place).and_modify(|own| *own = own.saturating_sub(bytes)));
+    }
+
+    /// Ends once the call has gone on for `limit` without waiting for room, which is not its server's fault.
+    pub(crate) async fn overdue(&self, limit: Duration) {
+        let mut waiting = self.waiting.subscribe();
+        while waiting.wait_for(|waiting| !waiting).await.is_ok()
+            && tokio::time::timeout(limit, waiting.changed()).await.is_ok()
+        {}
     }
 
     fn try_take(&self, bytes: usize) -> bool {
@@ -57,7 +78,7 @@ impl Share {
             if taken {
                 held.insert(self.place, own);
             }
-            // Only a call that leaves can let another go on.
+            // Taking lets no other call go on.
             false
         });
         taken

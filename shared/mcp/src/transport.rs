@@ -8,7 +8,6 @@ use std::collections::HashMap;
 use std::io;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use base64::Engine;
 use bytestring::ByteString;
 use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt};
@@ -18,21 +17,19 @@ use rmcp::model::{ClientJsonRpcMessage, ErrorData, GetExtensions, ServerJsonRpcM
 use rmcp::transport::streamable_http_client::{
     HttpStatusError, SseError, StreamableHttpClient, StreamableHttpError, StreamableHttpPostResponse as Reply,
 };
-use serde::Deserialize;
 use serde_json::json;
 use sse_stream::{Sse, SseStream};
 use tokio::sync::Notify;
 use waybill_conversation::json::{MAX_TREE_VALUES, raw, well_formed};
 use waybill_conversation::{Json, text};
 
+use crate::function::{INVOKE_BYTES, invoke};
 use crate::{McpError, Share};
 
 type Error = StreamableHttpError<reqwest::Error>;
 type Headers = HashMap<HeaderName, HeaderValue>;
 
 const SESSION: &str = "mcp-session-id";
-/// What Lambda takes in one invocation.
-const INVOKE_BYTES: usize = 6 * 1024 * 1024;
 
 /// The text of one call.
 #[derive(Debug)]
@@ -97,13 +94,24 @@ pub(crate) struct Transport {
 }
 
 impl Transport {
-    async fn send(&self, uri: &str, headers: HeaderMap, body: String) -> Result<reqwest::Response, Error> {
+    async fn send(
+        &self,
+        uri: &str,
+        headers: HeaderMap,
+        body: String,
+        share: &Share,
+    ) -> Result<reqwest::Response, Error> {
         match &self.route {
             Route::Http(client) => {
                 Ok(client.post(uri).headers(headers).body(body).send().await.map_err(reqwest::Error::without_url)?)
             }
             Route::Function(client, name) => {
-                invoke(client, name, &headers, body).await.map_err(|error| io::Error::other(error).into())
+                // A function's answer comes whole, so room for it is taken first. A low limit makes a small room.
+                let reserved = INVOKE_BYTES.min(self.max_bytes / 5);
+                share.take(reserved).await;
+                let response = invoke(client, name, &headers, body).await.map_err(io::Error::other)?;
+                share.give_back(reserved.saturating_sub(response.content_length().unwrap_or(0) as usize));
+                Ok(response)
             }
         }
     }
@@ -114,7 +122,7 @@ impl Transport {
         mut response: reqwest::Response,
         exchange: Option<Arc<Exchange>>,
     ) -> BoxStream<'static, io::Result<bytes::Bytes>> {
-        let (max_bytes, mut total) = (self.max_bytes, 0);
+        let (max_bytes, streams, mut total) = (self.max_bytes, matches!(self.route, Route::Http(_)), 0);
         let announced = response.content_length().is_some_and(|length| length > max_bytes as u64);
         let chunks = async_stream::try_stream! {
             while let Some(chunk) = response.chunk().await.map_err(|error| io::Error::other(error.without_url()))? {
@@ -123,7 +131,7 @@ impl Transport {
                     exchange.iter().for_each(|exchange| exchange.settle(Err(McpError::too_large(max_bytes))));
                     Err(io::Error::other(McpError::too_large(max_bytes)))?;
                 }
-                if let Some(exchange) = &exchange {
+                if streams && let Some(exchange) = &exchange {
                     exchange.share.take(chunk.len()).await;
                 }
                 yield chunk;
@@ -168,7 +176,8 @@ impl StreamableHttpClient for Transport {
         headers.extend(
             session.as_deref().and_then(|id| id.try_into().ok()).map(|id| (HeaderName::from_static(SESSION), id)),
         );
-        let response = self.send(&uri, headers, encode(&message, exchange.as_deref())).await?;
+        let share = exchange.as_ref().map(|exchange| exchange.share.clone()).unwrap_or_default();
+        let response = self.send(&uri, headers, encode(&message, exchange.as_deref()), &share).await?;
 
         let status = response.status();
         let header = |name| response.headers().get(name).and_then(|value| value.to_str().ok()).map(str::to_owned);
@@ -237,71 +246,4 @@ impl StreamableHttpClient for Transport {
             _ => Err(Error::ServerDoesNotSupportSse),
         }
     }
-}
-
-/// Sends a request to a function as the HTTP event that a function URL would make.
-async fn invoke(
-    client: &aws_sdk_lambda::Client,
-    name: &str,
-    headers: &HeaderMap,
-    body: String,
-) -> Result<reqwest::Response, McpError> {
-    #[derive(Deserialize)]
-    #[serde(rename_all = "camelCase")]
-    struct Answer {
-        status_code: u16,
-        headers: Option<HashMap<String, String>>,
-        body: Option<String>,
-        is_base64_encoded: Option<bool>,
-    }
-    let mut named: HashMap<_, _> =
-        headers.iter().filter_map(|(name, value)| Some((name.as_str(), value.to_str().ok()?))).collect();
-    named.insert("host", "localhost");
-    let event = json!({
-        "version": "2.0", "routeKey": "$default", "rawPath": "/mcp", "rawQueryString": "", "headers": named,
-        "requestContext": {"stage": "$default", "timeEpoch": 0, "http": {"method": "POST", "path": "/mcp"}},
-        "body": body, "isBase64Encoded": false,
-    });
-    let event = event.to_string().into_bytes();
-    if event.len() > INVOKE_BYTES {
-        return Err(McpError::new(
-            "its arguments are larger than the 6 MB that a Lambda function takes",
-            "the payload is too large",
-        ));
-    }
-    let output = client.invoke().function_name(name).payload(event.into()).send().await.map_err(|error| {
-        McpError::new(
-            "its function could not be invoked",
-            aws_sdk_lambda::error::DisplayErrorContext(error.into_service_error()),
-        )
-    })?;
-    let payload = output.payload.map(|payload| payload.into_inner()).unwrap_or_default();
-    // A function that fails still answers 200.
-    if output.function_error.is_some() {
-        let kind = serde_json::from_slice::<serde_json::Value>(&payload).unwrap_or_default()["errorType"].to_string();
-        let large = kind.contains("TooLarge");
-        return Err(McpError::new(
-            if large {
-                "its result is larger than the 6 MB that a Lambda function returns"
-            } else {
-                "its function failed"
-            },
-            kind,
-        ));
-    }
-    let invalid = |cause: String| McpError::new("its function gave no HTTP response", cause);
-    let answer: Answer =
-        serde_json::from_slice(&payload).map_err(|error| invalid(format!("{:?}", error.classify())))?;
-    let body = match (answer.body.unwrap_or_default(), answer.is_base64_encoded) {
-        (text, Some(true)) => {
-            base64::engine::general_purpose::STANDARD.decode(text).map_err(|error| invalid(error.to_string()))?
-        }
-        (text, _) => text.into_bytes(),
-    };
-    let response = answer
-        .headers
-        .into_iter()
-        .flatten()
-        .fold(http::Response::builder(), |response, (name, value)| response.header(name, value));
-    Ok(response.status(answer.status_code).body(body).map_err(|error| invalid(error.to_string()))?.into())
 }

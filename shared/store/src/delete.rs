@@ -68,6 +68,10 @@ impl Log {
         let (log, journal) =
             (self.store.delete_partition(self.partition()), self.store.delete_partition(self.journal_partition()));
         futures::try_join!(log, journal)?;
-        empty_folder(self.store.s3(), &self.store.0.bucket, &self.folder()).await.map_err(StoreError::unavailable)
+        let exists = empty_folder(self.store.s3(), &self.store.0.bucket, &self.folder()).await;
+        exists
+            .map_err(StoreError::unavailable)?
+            .then_some(())
+            .ok_or_else(|| StoreError::unavailable("there is no such bucket"))
     }
 }

@@ -79,14 +79,15 @@ pub fn s3_failure<E: std::error::Error + ProvideErrorMetadata + 'static>(error: 
     }
 }
 
-/// Deletes every object whose key begins with `prefix`. A bucket that is gone has none.
-pub async fn empty_folder(s3: &aws_sdk_s3::Client, bucket: &str, prefix: &str) -> std::result::Result<(), BoxError> {
+/// Deletes every object whose key begins with `prefix`, and says whether the bucket exists.
+pub async fn empty_folder(s3: &aws_sdk_s3::Client, bucket: &str, prefix: &str) -> std::result::Result<bool, BoxError> {
     let mut pages = s3.list_objects_v2().bucket(bucket).prefix(prefix).into_paginator().send();
     loop {
         let page = match pages.try_next().await {
             Ok(Some(page)) => page,
-            Err(error) if error.code() != Some("NoSuchBucket") => return Err(s3_failure(error)),
-            _ => return Ok(()),
+            Ok(None) => return Ok(true),
+            Err(error) if error.code() == Some("NoSuchBucket") => return Ok(false),
+            Err(error) => return Err(s3_failure(error)),
         };
         let named =
             page.contents.into_iter().flatten().map(|object| ObjectIdentifier::builder().set_key(object.key).build());

@@ -6,7 +6,7 @@ import { measure, measureCold, sum, times } from "../meter.mjs";
 import { figure, markdown } from "../report.mjs";
 import { roundsOf } from "../tap.mjs";
 import { memorySize } from "../template.mjs";
-import { GAUGE, survey } from "../tools.mjs";
+import { GAUGE, many, survey } from "../tools.mjs";
 
 export async function rounds(bench) {
   const table = bench.table("Rounds of storage calls, one after another");
@@ -22,6 +22,8 @@ export async function rounds(bench) {
       add("A new thread, warm", await measure(subject, () => thread.ask()));
       add(warm, await measure(subject, () => thread.ask()));
       add("The same with a tool call", await measure(subject, () => thread.ask({ calls: [GAUGE] })));
+      const calls = many(10, () => GAUGE);
+      add("The same with ten calls in one step", await measure(subject, () => thread.ask({ calls, together: true })));
       add("A later turn, cold", await measureCold(subject, () => thread.ask()));
     });
     bench.targets.atMost("Storage rounds before the model is called, warm", table.median(warm, model), 1);

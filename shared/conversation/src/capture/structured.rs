@@ -1,5 +1,8 @@
 //! The structured part of a result: its fields go to state, to the model and to the tool's view.
 
+use std::borrow::Cow;
+use std::collections::HashMap;
+
 use bytestring::ByteString;
 use indexmap::IndexMap;
 
@@ -16,7 +19,7 @@ const VIEW_BYTES: usize = 32 * RESULT_BYTES;
 const FIELD_MARKS: usize = 4;
 
 /// The fields that were not withheld.
-fn open_fields(value: &Json) -> impl Iterator<Item = (std::borrow::Cow<'_, str>, Json)> {
+fn open_fields(value: &Json) -> impl Iterator<Item = (Cow<'_, str>, Json)> {
     let withheld = Json::of(WITHHELD);
     value.fields().filter(move |(name, field)| !(*field == withheld && is_secret(name)))
 }
@@ -37,8 +40,7 @@ impl Capture<'_> {
             self.result.status = Status::Failed;
         }
         let message = message.map(|text| self.withheld.scrub_text(text.into()));
-        let fields = open_fields(&value).filter(|(name, _)| !(message.is_some() && name == "message"));
-        let rest = Json::object(fields.filter(|(name, field)| !self.takes(name, field, texts)));
+        let rest = self.store_fields(&value, message.is_some(), texts);
         self.view(&value, message.as_deref());
 
         // The server's own text stands. It may be a mere summary, so the data follows unless it is there.
@@ -57,12 +59,22 @@ impl Capture<'_> {
         }
     }
 
-    /// Stores a field if it is declared or large, and says whether it did.
-    fn takes(&mut self, name: &str, field: &Json, texts: &mut Vec<ByteString>) -> bool {
-        if self.result.status == Status::Ok && self.tool.declared.produces.contains_key(name) {
-            self.store(name, field.clone());
-            return true;
-        }
+    /// Stores the fields that are declared or large, and gives the others.
+    fn store_fields(&mut self, value: &Json, has_message: bool, texts: &mut Vec<ByteString>) -> Json {
+        let (tool, succeeded) = (self.tool, self.result.status == Status::Ok);
+        let fields = || open_fields(value).filter(|(name, _)| !(has_message && name == "message"));
+        let is_declared = |name: &str| succeeded && tool.declared.produces.contains_key(name);
+        // Where a name is repeated, the last stands.
+        let mut declared: HashMap<_, _> = fields().filter(|(name, _)| is_declared(name)).collect();
+        Json::object(fields().filter(|(name, field)| {
+            if let Some(last) = declared.remove(name) {
+                self.store(name, last);
+            }
+            !is_declared(name) && !self.store_if_large(name, field, texts)
+        }))
+    }
+
+    fn store_if_large(&mut self, name: &str, field: &Json, texts: &mut Vec<ByteString>) -> bool {
         if field.get().len() < FIELD_BYTES || self.result.published.len() >= MAX_KEYS {
             return false;
         }

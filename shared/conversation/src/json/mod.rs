@@ -197,7 +197,8 @@ impl Json {
         Some((&rest[..at], &rest[at + ";base64,".len()..]))
     }
 
-    /// The value with no white space outside its strings.
+    /// The value with no white space outside its strings, and no escape that it can do without. A text
+    /// then has one spelling, by which it can be searched for.
     pub fn compact(&self) -> Self {
         let runs = || {
             let mut cursor = Some(self.cursor());
@@ -205,12 +206,14 @@ impl Json {
         };
         // Unlike `any`, a fold is vectorised.
         let has_space = |between: &str| between.bytes().fold(false, |found, byte| found | (byte <= b' '));
-        if !runs().any(|(between, _)| has_space(between)) {
+        let has_escapes = |text: &str| text.contains('\\') && (text.contains(r"\u") || text.contains(r"\/"));
+        if !has_escapes(self.get()) && !runs().any(|(between, _)| has_space(between)) {
             return self.clone();
         }
         let mut text = String::with_capacity(self.0.len());
         for (between, string) in runs() {
-            text.extend(between.split_ascii_whitespace().chain([string]));
+            let plain = has_escapes(string).then(|| cursor::unquote(string)).flatten().map(|plain| raw(&plain));
+            text.extend(between.split_ascii_whitespace().chain([plain.as_deref().map_or(string, RawValue::get)]));
         }
         Self::assembled(text)
     }

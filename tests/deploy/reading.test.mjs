@@ -1,8 +1,8 @@
-// What the real get-state binary reads of a long log to find one value.
+// How much of a long log the real binaries read.
 
 import assert from "node:assert/strict";
 import { after, before, test } from "node:test";
-import { startModel } from "../support/model.mjs";
+import { call, startModel } from "../support/model.mjs";
 import { rehearse } from "./support/rehearsal.mjs";
 
 const TURNS = 45;
@@ -58,4 +58,36 @@ test("an edit takes a value back, and one among very many keys is found", async 
   assert.deepEqual([await chat.value("changing"), await chat.value("changing", `?seq=${seq}`)], [TURNS, "replaced"]);
   assert.equal((await chat.request("GET", "/state/key149")).status, 404);
   aws.assertClean();
+});
+
+test("reading a whole thread fetches no checkpoint, and a cold turn fetches only the latest", async (t) => {
+  const { PROVIDER_MODEL: ProviderModel, PROVIDER_BASE_URL: ProviderBaseUrl } = model.env;
+  const small = await rehearse({ parameters: { ProviderModel, ProviderBaseUrl, ProviderContextTokens: 8000 } });
+  t.after(() => small.stop());
+  const own = small.signIn().chat();
+  const objects = async (method, action) => {
+    const from = small.aws.calls.length;
+    await action();
+    return small.aws.calls.slice(from).filter(({ service, request }) => service === "s3" && request.method === method)
+      .length;
+  };
+  // The values stand in their entries, and together they make each checkpoint spill.
+  const checkpoints = await objects("PUT", async () => {
+    for (let at = 0; at < 12; at++) {
+      own.agent.setState(Object.fromEntries([0, 1, 2, 3, 4].map((key) => [`k${at}-${key}`, "v".repeat(4000)])));
+      assert.equal((await own.send("Filler. ".repeat(700))).outcome, "success");
+    }
+  });
+  assert.ok(checkpoints >= 2, `${checkpoints} checkpoints spilled`);
+
+  let thread;
+  assert.equal(await objects("GET", async () => (thread = await own.read())), 0);
+  assert.deepEqual([thread.messages.length, Object.keys(thread.state).length], [24, 60]);
+
+  await small.coldStart();
+  own.agent.setMessages([]);
+  const { question, requests } = model.script(call("inspect_state", { key: "k0-0", path: "[0:5]" }), "Read.");
+  const forwardedProps = { waybill: { lastMessageId: thread.messages.at(-1).id } };
+  assert.equal(await objects("GET", () => own.send(question, { forwardedProps })), 1);
+  assert.equal(requests[1].messages.at(-1).content, '"vvvvv"');
 });

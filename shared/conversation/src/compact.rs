@@ -25,6 +25,21 @@ pub struct Checkpoint {
     pub known: Vec<u64>,
 }
 
+impl Checkpoint {
+    /// Without what a fold of the whole log has anyway. That part grows with the thread.
+    pub fn brief(&self) -> Self {
+        let Self { turn, entry, summary, usage, .. } = self;
+        Self {
+            turn: *turn,
+            entry: *entry,
+            summary: summary.clone(),
+            usage: usage.clone(),
+            state: Snapshot::default(),
+            known: Vec::new(),
+        }
+    }
+}
+
 /// The turns to summarise.
 #[derive(Debug)]
 pub struct Plan<'a> {

@@ -24,7 +24,7 @@ pub struct Thread {
     /// The questions with which the thread last paused, while their step is the latest.
     pub asks: Vec<Ask>,
     pub answers: Vec<Answer>,
-    checkpoints: Vec<Arc<Checkpoint>>,
+    checkpoints: Vec<Checkpoint>,
     /// Every message id that the thread has used, and every request and interrupt that it has served.
     known: HashSet<u64>,
     partial: bool,
@@ -144,7 +144,7 @@ impl Thread {
             }
             Record::Compacted(checkpoint) => {
                 self.count(checkpoint.usage.as_ref());
-                self.checkpoints.push(checkpoint.clone());
+                self.checkpoints.push(checkpoint.brief());
             }
             Record::Ended(outcome) => self.end(outcome),
         }
@@ -216,7 +216,7 @@ impl Thread {
         self.known.iter().copied().collect()
     }
 
-    pub fn checkpoint(&self) -> Option<&Arc<Checkpoint>> {
+    pub fn checkpoint(&self) -> Option<&Checkpoint> {
         self.checkpoints.last()
     }
 

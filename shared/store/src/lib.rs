@@ -11,6 +11,7 @@ mod item;
 mod journal;
 mod lease;
 mod log;
+mod lookup;
 mod objects;
 mod reader;
 

@@ -9,16 +9,23 @@ use aws_sdk_dynamodb::types::ReturnValuesOnConditionCheckFailure;
 use futures::{FutureExt, Stream, StreamExt, TryStreamExt, stream};
 use waybill_conversation::handle::Values;
 use waybill_conversation::record::{Entry, FORMAT};
-use waybill_conversation::state::Lookup;
 use waybill_conversation::{Blob, Json, Record, Stored, Thread, Version, id};
 
 use crate::item::{self, Item, n, s};
+use crate::lookup::{KEYS, keys_mark};
+use crate::objects::{BODY, SPILL_BYTES};
 use crate::{Result, SK, Store, StoreError, ThreadKey};
 
-const PARALLEL_OBJECTS: usize = 8;
-/// A short hash of each state key that an entry writes. An entry without it may bear on any key.
-const KEYS: &str = "wrote";
-const MAX_MARKED_KEYS: usize = 100;
+pub(crate) const PARALLEL_OBJECTS: usize = 8;
+/// Stands in for a checkpoint that has spilled, or reading a whole log would take the square of its length.
+const BRIEF: &str = "brief";
+
+/// Whether a read needs the state and ids that checkpoints hold.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Checkpoints {
+    Whole,
+    Brief,
+}
 
 #[derive(Debug, Clone)]
 pub struct Log {
@@ -52,6 +59,8 @@ impl Log {
         let body = serde_json::to_string(entry).map_err(StoreError::unavailable)?;
         let put = self.store.put(&self.partition(), &position(at)).item("format", n(FORMAT)).item("writer", s(writer));
         let put = keys_mark(entry).into_iter().fold(put, |put, mark| put.item(KEYS, s(mark)));
+        let brief = brief(entry).filter(|brief| body.len() > SPILL_BYTES && brief.len() <= SPILL_BYTES);
+        let put = brief.into_iter().fold(put, |put, brief| put.item(BRIEF, s(brief)));
         let put = self.store.with_body(put, body, |body| self.folder() + &id::digest([body])).await?;
         let put = put
             .condition_expression("attribute_not_exists(pk)")
@@ -69,11 +78,11 @@ impl Log {
 
     /// The entries from number `first` to the end.
     pub async fn read(&self, first: u64) -> Result<Vec<Entry>> {
-        self.entries(first).try_collect().await
+        self.entries(first, Checkpoints::Brief).try_collect().await
     }
 
     /// Only a page of the table's items is in memory at a time.
-    fn entries(&self, first: u64) -> impl Stream<Item = Result<Entry>> + Send {
+    fn entries(&self, first: u64, checkpoints: Checkpoints) -> impl Stream<Item = Result<Entry>> + Send {
         let mut next = first;
         item::each(self.store.range(&self.partition(), &position(first), &position(u64::MAX)))
             // A gap means that the thread is being deleted, or that the query overtook a write.
@@ -81,11 +90,14 @@ impl Log {
                 next += 1;
                 std::future::ready(Ok(item::text(item, SK).and_then(|at| at.parse().ok()) == Some(next - 1)))
             })
-            .map_ok(|item| self.decode(item).boxed())
+            .map_ok(move |item| self.decode(item, checkpoints).boxed())
             .try_buffered(PARALLEL_OBJECTS)
     }
 
-    async fn decode(&self, item: Item) -> Result<Entry> {
+    pub(crate) async fn decode(&self, mut item: Item, checkpoints: Checkpoints) -> Result<Entry> {
+        if let Some(brief) = item.remove(BRIEF).filter(|_| checkpoints == Checkpoints::Brief) {
+            item.insert(BODY.into(), brief);
+        }
         match item::number(&item, "format") {
             Some(format) if format == u64::from(FORMAT) => {
                 serde_json::from_str(&self.store.body(item).await?).map_err(StoreError::unavailable)
@@ -98,10 +110,11 @@ impl Log {
 
     /// Folds the log from a checkpoint if that is possible, and otherwise from its start.
     pub async fn load(&self, checkpoint: u64) -> Result<Thread> {
-        if checkpoint > 0
-            && let Some(thread) = Thread::from_checkpoint(checkpoint, &self.read(checkpoint).await?)
-        {
-            return Ok(thread);
+        if checkpoint > 0 {
+            let entries: Vec<_> = self.entries(checkpoint, Checkpoints::Whole).try_collect().await?;
+            if let Some(thread) = Thread::from_checkpoint(checkpoint, &entries) {
+                return Ok(thread);
+            }
         }
         let mut thread = Thread::default();
         self.catch_up(&mut thread).await?;
@@ -111,37 +124,11 @@ impl Log {
     /// Folds the entries that `thread` lacks, and says whether there were any.
     pub async fn catch_up(&self, thread: &mut Thread) -> Result<bool> {
         let before = thread.entries;
-        let mut entries = pin!(self.entries(before));
+        let mut entries = pin!(self.entries(before, Checkpoints::Brief));
         while let Some(entry) = entries.try_next().await? {
             thread.append(&entry);
         }
         Ok(thread.entries > before)
-    }
-
-    /// Looks for one version from the end of a log of at least `length` entries. The table sends only
-    /// the entries that bear on its key.
-    pub(crate) async fn find(&self, length: u64, mut lookup: Lookup<'_>) -> Result<Option<Arc<Version>>> {
-        let query = self.store.range(&self.partition(), &position(0), &position(u64::MAX)).scan_index_forward(false);
-        let query = query
-            .filter_expression(format!("attribute_not_exists({KEYS}) OR contains({KEYS}, :key)"))
-            .expression_attribute_values(":key", s(key_mark(lookup.key)));
-        let (mut pages, mut scanned) = (query.into_paginator().send(), 0);
-        while let Some(page) = pages.try_next().await.map_err(StoreError::unavailable)? {
-            scanned += u64::from(page.scanned_count.unsigned_abs());
-            let earlier = page.last_evaluated_key.as_ref().and_then(|last| item::text(last, SK)?.parse().ok());
-            // A log that is shorter than its head says is being deleted.
-            if scanned + earlier.unwrap_or(0) < length {
-                return Err(StoreError::NotFound);
-            }
-            let entries: Vec<_> = page.items.into_iter().flatten().map(|item| self.decode(item)).collect();
-            let mut entries = stream::iter(entries).buffered(PARALLEL_OBJECTS);
-            while let Some(entry) = entries.try_next().await? {
-                if let Some(version) = lookup.meet(&entry) {
-                    return Ok(Some(version));
-                }
-            }
-        }
-        Ok(None)
     }
 
     /// Reads the values of these versions, unless `values` has them.
@@ -170,17 +157,11 @@ impl Log {
     }
 }
 
-fn position(at: u64) -> String {
+pub(crate) fn position(at: u64) -> String {
     format!("{at:020}")
 }
 
-fn key_mark(key: &str) -> String {
-    id::digest([key])[..8].into()
-}
-
-fn keys_mark(entry: &[Record]) -> Option<String> {
-    let versions = || entry.iter().flat_map(Record::versions);
-    let rewinds = entry.iter().any(|record| matches!(record, Record::Rewound { .. }));
-    (!rewinds && versions().count() <= MAX_MARKED_KEYS)
-        .then(|| versions().map(|version| key_mark(&version.key)).collect())
+fn brief(entry: &[Record]) -> Option<String> {
+    let [Record::Compacted(checkpoint)] = entry else { return None };
+    Some(Json::of(&[Record::Compacted(checkpoint.brief().into())]).get().into())
 }

@@ -12,7 +12,8 @@ use crate::item::{self, Item, s};
 use crate::{Result, Store, StoreError};
 
 /// A longer body goes to the bucket. Far under DynamoDB's 400 kB, since a kilobyte there costs a write unit.
-const SPILL_BYTES: usize = 32_000;
+pub(crate) const SPILL_BYTES: usize = 32_000;
+pub(crate) const BODY: &str = "body";
 
 impl Store {
     pub(crate) fn s3(&self) -> &aws_sdk_s3::Client {
@@ -55,7 +56,7 @@ impl Store {
         key: impl FnOnce(&str) -> String,
     ) -> Result<PutItemFluentBuilder> {
         if body.len() <= SPILL_BYTES {
-            return Ok(put.item("body", s(body)));
+            return Ok(put.item(BODY, s(body)));
         }
         let key = key(&body);
         self.put_object(key.clone(), body.into()).await?;
@@ -63,7 +64,7 @@ impl Store {
     }
 
     pub(crate) async fn body(&self, mut item: Item) -> Result<String> {
-        match (item.remove("body"), item::text(&item, "spill")) {
+        match (item.remove(BODY), item::text(&item, "spill")) {
             (Some(AttributeValue::S(body)), _) => Ok(body),
             (_, Some(key)) => self.object_text(key.into()).await,
             _ => Err(StoreError::unavailable("an item has no body")),

@@ -69,7 +69,7 @@ export async function smallWindow(bench) {
   await bench.each(["functions"], { delayMs: 0, env }, async (subject) => {
     const table = bench.table("A cold turn in a thread that has outgrown the model's window of 8,000 tokens");
     const [early, late, samples] = ["Turns 100 to 200", "Turns 900 to 1,000", 10];
-    const thread = await threadOf(subject, 0);
+    const [thread, perTurn] = [await threadOf(subject, 0), []];
     for (const [row, skipped] of [
       [early, 100],
       [late, 700],
@@ -81,7 +81,11 @@ export async function smallWindow(bench) {
         table.record(row, run, ["wallMs", "cpuMs", "promptKB", "peakMiB"]);
         table.add(row, "Storage traffic, kB", run.storageKB);
       });
+      const read = await measureCold(subject, () => fetchJson(subject, "GET", thread.path));
+      perTurn.push(read.storageKB / (thread.messages.length / 2));
     }
+    const growth = perTurn[1] / perTurn[0];
+    bench.targets.atMost("Storage traffic for each turn of a whole read, 1,000 turns against 200", growth, 1.25, "x");
     const most = (row) => Math.max(...table.samples(row, "storageKB"));
     bench.targets.atMost(
       "Storage traffic of a cold turn beyond the window, turn 1,000 against 200",

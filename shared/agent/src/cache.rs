@@ -6,7 +6,7 @@ use lru::LruCache;
 use waybill_conversation::Thread;
 use waybill_store::ThreadKey;
 
-/// A rough bound on the text held. The latest thread stays even if it is larger.
+/// A rough bound on the text held. A larger thread stays only until a run begins on another.
 const MAX_BYTES: u64 = 8 << 20;
 const THREAD_BYTES: u64 = 4096;
 
@@ -30,9 +30,12 @@ impl Threads {
     /// A run owns its thread until it has stored all that it folded, so a failed run leaves no copy.
     pub fn take(&self, key: &ThreadKey) -> Option<Folded> {
         let (threads, total) = &mut *self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        let (folded, bytes) = threads.pop(key)?;
-        *total -= bytes;
-        Some(folded)
+        let taken = threads.pop(key).inspect(|(_, bytes)| *total -= bytes);
+        if *total > MAX_BYTES {
+            threads.clear();
+            *total = 0;
+        }
+        taken.map(|(folded, _)| folded)
     }
 
     pub fn put(&self, key: ThreadKey, folded: Folded) {

@@ -68,23 +68,23 @@ impl Plan<'_> {
     pub fn digest(&self, bytes: usize) -> String {
         let earlier = self.thread.checkpoint().map(|checkpoint| clip(&checkpoint.summary, bytes / 3));
         let room = bytes - earlier.as_ref().map_or(0, |earlier| earlier.len().min(bytes));
-        let mut cap = room.max(1);
-        let turns = loop {
-            let turns: Vec<_> = self.old.iter().map(|turn| describe(turn, cap)).collect();
-            if cap <= 200 || turns.iter().map(String::len).sum::<usize>() <= room {
-                break turns;
-            }
-            cap /= 2;
+        let fitting = |cap: usize| -> Vec<String> {
+            let mut used = 0;
+            let described = self.old.iter().rev().map(|turn| describe(turn, cap));
+            let fits = |turn: &String| {
+                used += turn.len();
+                used <= room
+            };
+            described.take_while(fits).collect()
         };
-        let mut used = 0;
-        let fitting = turns.iter().rev().take_while(|turn| {
-            used += turn.len();
-            used <= room
-        });
-        let dropped = turns.len() - fitting.count();
+        let caps = || std::iter::successors(Some(room.max(1)), |cap| (*cap > 200).then_some(cap / 2));
+        let is_whole = |turns: &Vec<String>| turns.len() == self.old.len();
+        let tersest = fitting(caps().last().unwrap_or(room));
+        let latest_first = is_whole(&tersest).then(|| caps().map(fitting).find(is_whole)).flatten().unwrap_or(tersest);
+        let dropped = self.old.len() - latest_first.len();
         let mut lines: Vec<_> = earlier.into_iter().collect();
         lines.extend((dropped > 0).then(|| format!("[{dropped} turn(s) left out]").into()));
-        lines.extend(turns[dropped..].iter().map(Into::into));
+        lines.extend(latest_first.into_iter().rev().map(Into::into));
         lines.join("\n")
     }
 

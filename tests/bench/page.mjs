@@ -12,6 +12,7 @@ import { gate } from "../support/http.mjs";
 import { declares, startMcp } from "../support/mcp.mjs";
 import { call, startModel, textOf } from "../support/model.mjs";
 import { startWaybill } from "../support/waybill.mjs";
+import { many } from "./tools.mjs";
 
 const TURNS = 500;
 const TOKENS = 200;
@@ -29,7 +30,6 @@ const ANSWER = `Rainfall was **above** the long-term mean at most gauges, and hi
 - The wettest day was the 14th.
 - Two gauges have gaps, so treat their totals as a lower bound.`;
 
-const many = (length, make) => Array.from({ length }, (_, index) => make(index));
 const round = (number) => Number(number.toFixed(6));
 
 const line = (at) => `total_${at} = sum(day.mm for day in days[${at}:])  # in mm\n`;

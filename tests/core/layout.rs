@@ -61,7 +61,7 @@ fn arrows_point_toward_the_core() {
         ("http", &[]),
         ("model", &["conversation", "http", "settings"]),
         ("mcp", &["conversation", "http", "settings", "store"]),
-        ("api", &["agui", "conversation", "settings", "store"]),
+        ("api", &["agui", "conversation", "http", "settings", "store"]),
         ("engines", &["conversation"]),
         ("compute", &["conversation", "settings", "store"]),
         ("calls", &["compute", "conversation", "http", "mcp", "settings", "store"]),

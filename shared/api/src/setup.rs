@@ -19,7 +19,7 @@ pub enum SetupError {
 pub type Result<T> = std::result::Result<T, SetupError>;
 
 pub async fn aws() -> SdkConfig {
-    aws_config::load_from_env().await
+    aws_config::from_env().http_client(waybill_http::for_sdk()).load().await
 }
 
 pub fn store_with(env: &Env, aws: &SdkConfig) -> Result<Store> {

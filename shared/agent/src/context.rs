@@ -8,6 +8,7 @@ use std::time::Duration;
 use tokio::sync::{Mutex, MutexGuard};
 use tokio::task::JoinHandle;
 use tokio::time::Instant;
+use tracing::Instrument;
 use waybill_conversation::log::Entry;
 use waybill_conversation::{Blob, Record, Thread, Usage};
 use waybill_mcp::MemoryBudget;
@@ -19,8 +20,13 @@ use crate::leased::LeasedThread;
 use crate::live::LiveStream;
 use crate::stop::{EarlyEnd, StopReason};
 
-/// The write of a run's first entry. It gives any views' calls that it had to pass.
-pub type OpeningWrite = JoinHandle<Result<Vec<Entry>, FailedOpening>>;
+/// The write of an entry, which goes on while the model is called. It gives any views' calls that it had to pass.
+pub type Write = JoinHandle<Result<Vec<Entry>, FailedWrite>>;
+
+pub enum FailedWrite {
+    Opening(FailedOpening),
+    Results(StoreError),
+}
 
 /// The client is told of this only once the thread is free again.
 pub struct FailedOpening {
@@ -49,13 +55,13 @@ pub struct RunContext {
 pub struct Book {
     pub thread: Thread,
     /// Until it is known to have ended.
-    opening: Option<OpeningWrite>,
+    writing: Option<Write>,
     pub failed_opening: Option<FailedOpening>,
     /// The thread has taken records that could not be stored, so nothing more may be.
     is_broken: bool,
 }
 
-/// The book, while one lane has it. Whatever its thread takes is stored before it is let go.
+/// The book, while one lane has it. Whatever its thread takes is stored, or being stored, before it is let go.
 pub struct Held<'a> {
     run: &'a RunContext,
     book: MutexGuard<'a, Book>,
@@ -67,7 +73,7 @@ impl RunContext {
         thread: Thread,
         stream: LiveStream,
         began: Instant,
-        opening: Option<OpeningWrite>,
+        opening: Option<Write>,
     ) -> Self {
         Self {
             memory: MemoryBudget::new(leased.agent.limits.result_bytes.saturating_mul(2)),
@@ -79,7 +85,7 @@ impl RunContext {
             first_token: OnceLock::new(),
             yields_at: None,
             has_progressed: AtomicBool::new(false),
-            book: Mutex::new(Book { thread, opening, failed_opening: None, is_broken: false }),
+            book: Mutex::new(Book { thread, writing: opening, failed_opening: None, is_broken: false }),
         }
     }
 
@@ -126,12 +132,16 @@ impl DerefMut for Held<'_> {
 }
 
 impl Held<'_> {
-    /// Waits until the first entry is stored.
-    pub async fn opened(&mut self) -> Result<(), StoreError> {
-        if let Some(opening) = self.opening.take() {
-            match opening.await.unwrap_or_else(|panic| std::panic::resume_unwind(panic.into_panic())) {
+    /// Waits until no entry is being stored in the background.
+    pub async fn written(&mut self) -> Result<(), StoreError> {
+        if let Some(write) = self.writing.take() {
+            match write.await.unwrap_or_else(|panic| std::panic::resume_unwind(panic.into_panic())) {
                 Ok(view_calls) => self.fold_passed(&view_calls),
-                Err(failed) => self.failed_opening = Some(failed),
+                Err(FailedWrite::Opening(failed)) => self.failed_opening = Some(failed),
+                Err(FailedWrite::Results(error)) => {
+                    self.is_broken = true;
+                    return Err(error);
+                }
             }
         }
         if self.failed_opening.is_some() || self.is_broken { Err(StoreError::Fenced) } else { Ok(()) }
@@ -139,7 +149,7 @@ impl Held<'_> {
 
     /// Gives a thread that was opened at a checkpoint every version of every key.
     pub async fn read_all_state(&mut self) -> Result<(), EarlyEnd> {
-        self.opened().await.map_err(EarlyEnd::Unwritable)?;
+        self.written().await.map_err(EarlyEnd::Unwritable)?;
         let leased = &self.run.leased;
         let whole = leased.signal.race(leased.lease.log.load(0)).await??;
         // Only a writer that has taken the thread over can have added a version.
@@ -150,7 +160,7 @@ impl Held<'_> {
         Ok(())
     }
 
-    fn fold_passed(&mut self, view_calls: &[Entry]) {
+    pub fn fold_passed(&mut self, view_calls: &[Entry]) {
         for entry in view_calls {
             self.thread.append(entry);
         }
@@ -158,7 +168,7 @@ impl Held<'_> {
 
     /// Stores the next entry. It is never raced against a stop, so no write is left in doubt.
     pub async fn store(&mut self, entry: &[Record], blobs: Vec<Blob>) -> Result<(), StoreError> {
-        self.opened().await?;
+        self.written().await?;
         let leased = &self.run.leased;
         let view_calls = leased.lease.append(self.thread.entries, entry, blobs).await.inspect_err(|_| {
             self.book.is_broken = true;
@@ -181,6 +191,28 @@ impl Held<'_> {
             run.has_progressed.store(true, Ordering::Relaxed);
         }
         run.stream.send(|projector| projector.entry(&self.thread, entry));
+        Ok(())
+    }
+
+    /// As `commit`, but returns at once, so that the model can be called meanwhile. Until the entry has landed, the client
+    /// hears nothing of it or of what follows, and nothing else is stored.
+    pub async fn commit_behind(&mut self, entry: Entry, blobs: Vec<Blob>) -> Result<(), EarlyEnd> {
+        self.written().await.map_err(EarlyEnd::Unwritable)?;
+        let run = self.run;
+        let at = self.thread.entries;
+        self.thread.entries += 1;
+        run.has_progressed.store(true, Ordering::Relaxed);
+        let withheld = run.stream.withhold(|projector| projector.entry(&self.thread, &entry));
+        let (lease, signal) = (run.leased.lease.clone(), run.leased.signal.clone());
+        let write = async move {
+            let (stored, _) = tokio::join!(lease.append(at, &entry, blobs), signal.confirm(&lease));
+            match &stored {
+                Ok(_) => withheld.release(),
+                Err(_) => signal.raise(StopReason::LeaseLost),
+            }
+            stored.map_err(FailedWrite::Results)
+        };
+        self.writing = Some(tokio::spawn(write.in_current_span()));
         Ok(())
     }
 

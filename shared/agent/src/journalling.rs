@@ -44,7 +44,7 @@ impl Journalling {
             if silent_for >= SILENCE && !was_told {
                 lane.stream.notifier().notify(Notice::Waiting { reason: Waiting::Silent, seconds: None });
             }
-            if self.unconfirmed.is_none() {
+            if self.unconfirmed.is_none() && !lane.stream.is_withheld() {
                 let (fragment, seen) = lane.stream.peek(|draft| (draft.since(&self.saved), draft.seen()));
                 self.unconfirmed = (seen != self.saved).then_some(fragment);
                 self.saved = seen;

@@ -1,6 +1,7 @@
 //! A thread whose lease this process holds: reading it, taking it over from a dead run, and letting it go.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use tokio::sync::Mutex;
 use waybill_conversation::admit::needs_whole;
@@ -12,6 +13,9 @@ use waybill_store::{Head, Lease, Meter, Spent, StoreError, ThreadKey};
 use crate::agent::Agent;
 use crate::cache::CachedThread;
 use crate::stop::StopSignal;
+
+/// Between looks for the last entry of a run that has freed its thread.
+const ENDING_PAUSE: Duration = Duration::from_millis(50);
 
 pub struct LeasedThread {
     pub agent: Arc<Agent>,
@@ -44,10 +48,16 @@ impl LeasedThread {
             _ if posted.last_message.is_some() => log.load(before.checkpoint).await?,
             _ => log.load(0).await?,
         };
-        if !thread.is_whole() && (!was_released || needs_whole(&thread, posted)) {
+        while before.awaits_end_of(&thread, self.agent.store.now()) {
+            if !log.catch_up(&mut thread).await? {
+                tokio::time::sleep(ENDING_PAUSE).await;
+            }
+        }
+        let is_closed = was_released && thread.open_run().is_none();
+        if !thread.is_whole() && (!is_closed || needs_whole(&thread, posted)) {
             thread = log.load(0).await?;
         }
-        if !was_released {
+        if !is_closed {
             self.take_over(&mut thread, |thread, journalled| thread.repair(journalled, before.was_stopped_between()))
                 .await?;
             if let Some(continuation) = self.agent.continuation.as_ref().filter(|_| before.resume_by > 0) {
@@ -90,14 +100,20 @@ impl LeasedThread {
         self.release_as_of(thread, spent, None).await;
     }
 
+    /// Whether the head would be right about `thread` even if its run's last entry never landed. Readers trust a free
+    /// head that no old answer will come back, and that its checkpoint is not in an open run.
+    pub fn can_free_early(&self, thread: &Thread) -> bool {
+        !thread.is_regenerating() && checkpoint_of(thread) == self.before.checkpoint
+    }
+
     /// Frees the thread when no run began after all, and leaves it in its place in the list.
     pub async fn release_unused(&self, thread: &Thread) {
         self.release_as_of(thread, &Spent::default(), Some(self.before.active).filter(|active| *active > 0)).await;
     }
 
     async fn release_as_of(&self, thread: &Thread, spent: &Spent, active: Option<u64>) {
-        let checkpoint = thread.checkpoint().map_or(0, |checkpoint| checkpoint.entry);
-        let (released, ()) = tokio::join!(self.lease.release(thread.entries, checkpoint, active), self.settle(spent));
+        let release = self.lease.release(thread.entries, checkpoint_of(thread), active);
+        let (released, ()) = tokio::join!(release, self.settle(spent));
         if let Err(error) = released {
             tracing::warn!(?error, "the lease could not be released, and will run out");
         }
@@ -118,6 +134,10 @@ impl LeasedThread {
             self.agent.threads.put(self.key, CachedThread { epoch: self.before.epoch, thread });
         }
     }
+}
+
+fn checkpoint_of(thread: &Thread) -> u64 {
+    thread.checkpoint().map_or(0, |checkpoint| checkpoint.entry)
 }
 
 pub async fn settle(meter: &mut Meter, spent: &Spent) {

@@ -24,13 +24,33 @@ struct Shared {
     changed: Notify,
 }
 
+#[derive(Default)]
 struct State {
     /// Absent if nobody listens, or no longer here.
     projector: Option<Projector>,
     draft: Reply,
+    /// The projector's frames begin with those of an entry that is not stored, so none may go out.
+    is_withheld: bool,
+    /// Frames from before that entry.
+    ready: Vec<u8>,
     /// When the last event went out, if it held tokens.
     sent: Option<Instant>,
     unfinished: Option<oneshot::Sender<Box<Unfinished>>>,
+}
+
+impl State {
+    /// The frames that may go out, and whether the last of the run is among them.
+    fn take_frames(&mut self) -> Option<(Vec<u8>, bool)> {
+        let projector = self.projector.as_mut()?;
+        let streaming = !self.is_withheld && !self.draft.is_empty() && !projector.has_ended();
+        if streaming {
+            projector.draft(&self.draft);
+        }
+        let new = if self.is_withheld { Vec::new() } else { projector.take() };
+        let frames = if self.ready.is_empty() { new } else { [std::mem::take(&mut self.ready), new].concat() };
+        self.sent = (streaming && !frames.is_empty()).then(Instant::now);
+        Some((frames, projector.has_ended()))
+    }
 }
 
 impl Shared {
@@ -60,6 +80,16 @@ pub struct LiveStream(Arc<Shared>);
 #[derive(Clone)]
 pub struct Notifier(Weak<Shared>);
 
+/// Frames that wait for their entry to be stored.
+pub struct Withheld(Arc<Shared>);
+
+impl Withheld {
+    pub fn release(self) {
+        self.0.state().is_withheld = false;
+        self.0.changed.notify_one();
+    }
+}
+
 impl Notifier {
     pub fn notify(&self, notice: Notice) {
         let Some(shared) = self.0.upgrade() else { return };
@@ -72,7 +102,7 @@ impl Notifier {
 
 impl LiveStream {
     fn with(projector: Option<Projector>, unfinished: Option<oneshot::Sender<Box<Unfinished>>>) -> Self {
-        let state = Mutex::new(State { projector, draft: Reply::default(), sent: None, unfinished });
+        let state = Mutex::new(State { projector, unfinished, ..State::default() });
         Self(Arc::new(Shared { state, changed: Notify::new() }))
     }
 
@@ -88,14 +118,9 @@ impl LiveStream {
         let frames = async_stream::stream! {
             loop {
                 let (frames, sent, ended) = {
-                    let State { projector: Some(projector), draft, sent, .. } = &mut *shared.state() else { break };
-                    let streaming = !draft.is_empty() && !projector.has_ended();
-                    if streaming {
-                        projector.draft(draft);
-                    }
-                    let frames = projector.take();
-                    *sent = (streaming && !frames.is_empty()).then(Instant::now);
-                    (frames, *sent, projector.has_ended())
+                    let mut state = shared.state();
+                    let Some((frames, ended)) = state.take_frames() else { break };
+                    (frames, state.sent, ended)
                 };
                 if !frames.is_empty() {
                     yield frames;
@@ -140,14 +165,35 @@ impl LiveStream {
         read(&self.0.state().draft)
     }
 
-    /// Sends what has been stored, or a failure.
+    /// Sends what has been stored, or a failure. Frames that were never released are dropped.
     pub fn send(&self, project: impl FnOnce(&mut Projector)) {
-        let mut state = self.0.state();
+        let state = &mut *self.0.state();
         state.draft = Reply::default();
+        let was_withheld = std::mem::take(&mut state.is_withheld);
         if let Some(projector) = &mut state.projector {
+            if was_withheld {
+                projector.take();
+            }
             project(projector);
         }
         self.0.changed.notify_one();
+    }
+
+    /// As `send`, for an entry that is still being stored.
+    pub fn withhold(&self, project: impl FnOnce(&mut Projector)) -> Withheld {
+        let state = &mut *self.0.state();
+        state.draft = Reply::default();
+        state.is_withheld = true;
+        if let Some(projector) = &mut state.projector {
+            state.ready.extend(projector.take());
+            project(projector);
+        }
+        Withheld(self.0.clone())
+    }
+
+    /// Whether the draft rests on an entry that is not stored.
+    pub fn is_withheld(&self) -> bool {
+        self.0.state().is_withheld
     }
 }
 

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures::FutureExt;
+use futures::future::OptionFuture;
 use tokio::task::{JoinHandle, JoinSet};
 use tokio::time::{Instant, sleep};
 use tracing::Instrument;
@@ -15,7 +16,7 @@ use waybill_settings::Limits;
 use waybill_store::{Lease, StoreError};
 
 use crate::agent::Report;
-use crate::context::{FailedOpening, RunContext};
+use crate::context::{FailedOpening, Held, RunContext};
 use crate::leased::LeasedThread;
 use crate::steps::{self, Rest};
 use crate::stop::{EarlyEnd, StopReason};
@@ -100,8 +101,8 @@ pub async fn perform(mut run: RunContext, input: RunInput) {
         EarlyEnd::Outcome(outcome) => Ok(held.thread.abandon(draft, outcome)),
         EarlyEnd::Yield => Ok(held.thread.abandon(draft, Outcome::Error(Failure::deadline()))),
         EarlyEnd::Unwritable(error) => {
-            let _ = held.opened().await;
-            Err(error)
+            // A write that failed in the background has stopped the run, and knows why.
+            held.written().await.and(Err(error))
         }
     };
     drop(held);
@@ -137,7 +138,7 @@ async fn take_steps(run: &RunContext, input: RunInput) -> Result<Entry, EarlyEnd
     }
     let mut held = run.hold().await;
     if opens_with_blobs || held.thread.has_open_calls() {
-        held.opened().await.map_err(EarlyEnd::Unwritable)?;
+        held.written().await.map_err(EarlyEnd::Unwritable)?;
     }
     drop(held);
     let calls = Arc::new(Calls {
@@ -163,7 +164,7 @@ async fn take_steps(run: &RunContext, input: RunInput) -> Result<Entry, EarlyEnd
 /// Stores what was cut off, and leaves the run to another process.
 async fn hand_off(run: &RunContext, watch: &Watch) -> Result<(), EarlyEnd> {
     let mut held = run.hold().await;
-    held.opened().await.map_err(EarlyEnd::Unwritable)?;
+    held.written().await.map_err(EarlyEnd::Unwritable)?;
     if !watch.begin().await {
         return Err(EarlyEnd::Yield);
     }
@@ -182,17 +183,16 @@ async fn hand_off(run: &RunContext, watch: &Watch) -> Result<(), EarlyEnd> {
 
 async fn end(run: RunContext, watch: Option<&Watch>, last: Result<Entry, StoreError>) {
     let mut held = run.hold().await;
+    // The thread is free before the client hears that the run is over, so its next turn is never refused.
     let stored = match last {
-        Ok(last) => held.store(&last, Vec::new()).await.map(|()| held.thread.append(&last)).map(|()| last),
+        Ok(last) => store_and_free(&run, &mut held, watch, &last).await.map(|()| last),
         Err(error) => Err(error),
     };
-    if let Some(watch) = watch {
-        watch.end().await;
-    }
-    // The thread is free before the client hears that the run is over, so its next turn is never refused.
-    match &stored {
-        Ok(_) => run.leased.release(&held.thread, &run.spent()).await,
-        Err(_) => run.leased.abandon(&run.spent()).await,
+    if stored.is_err() {
+        if let Some(watch) = watch {
+            watch.end().await;
+        }
+        run.leased.abandon(&run.spent()).await;
     }
     report(&run, &held.thread);
     drop(held);
@@ -207,6 +207,30 @@ async fn end(run: RunContext, watch: Option<&Watch>, last: Result<Entry, StoreEr
         }
         Err(error) => stream.send(|projector| projector.fail(&book.thread, &error.report())),
     }
+}
+
+/// Most runs do both in one round. One that another process would resume keeps its thread until the entry has landed.
+async fn store_and_free(
+    run: &RunContext,
+    held: &mut Held<'_>,
+    watch: Option<&Watch>,
+    last: &[Record],
+) -> Result<(), StoreError> {
+    let (leased, spent) = (&run.leased, run.spent());
+    held.written().await?;
+    if leased.can_free_early(&held.thread) && OptionFuture::from(watch.map(Watch::end_if_idle)).await != Some(false) {
+        let (view_calls, ()) = tokio::join!(leased.lease.append_last(held.thread.entries, last), leased.settle(&spent));
+        held.fold_passed(&view_calls?);
+        held.thread.append(last);
+        return Ok(());
+    }
+    held.store(last, Vec::new()).await?;
+    held.thread.append(last);
+    if let Some(watch) = watch {
+        watch.end().await;
+    }
+    leased.release(&held.thread, &spent).await;
+    Ok(())
 }
 
 fn report(run: &RunContext, thread: &Thread) {

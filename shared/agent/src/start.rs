@@ -18,7 +18,7 @@ use waybill_store::{Acquired, Claim, Spent, Store, StoreError, ThreadKey};
 
 use crate::agent::{Accepted, Agent, Request, Responder, StartError};
 use crate::cache::CachedThread;
-use crate::context::{FailedOpening, OpeningWrite, RunContext};
+use crate::context::{FailedOpening, FailedWrite, RunContext, Write};
 use crate::files;
 use crate::leased::{LeasedThread, settle};
 use crate::live::{Live, LiveStream};
@@ -171,7 +171,7 @@ async fn admit_and_run(
 }
 
 /// Stores the run's first entry as number `at`, with the approvals to remember, and then gives the client its stream.
-fn write_opening(leased: &LeasedThread, at: u64, opened: Opened, responder: Responder, live: Live) -> OpeningWrite {
+fn write_opening(leased: &LeasedThread, at: u64, opened: Opened, responder: Responder, live: Live) -> Write {
     let Opened { entry, blobs, remember, titles, .. } = opened;
     let store = leased.agent.store.clone();
     let key = leased.key.clone();
@@ -196,7 +196,7 @@ fn write_opening(leased: &LeasedThread, at: u64, opened: Opened, responder: Resp
             }
             Err(error) => {
                 signal.raise(StopReason::LeaseLost);
-                Err(FailedOpening { responder, error })
+                Err(FailedWrite::Opening(FailedOpening { responder, error }))
             }
         }
     };

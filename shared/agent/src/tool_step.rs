@@ -179,8 +179,11 @@ impl<'a> ToolStep<'a> {
     }
 
     async fn commit(&mut self, held: &mut Held<'_>) -> Result<(), EarlyEnd> {
+        let is_last = self.is_last_before_model(&held.thread);
         let NextEntry { records, blobs, places, .. } = std::mem::take(&mut self.next);
-        if !records.is_empty() {
+        if is_last {
+            held.commit_behind(records, blobs).await?;
+        } else if !records.is_empty() {
             held.commit(&records, blobs).await?;
         }
         places.into_iter().for_each(|place| self.free_memory(place));
@@ -190,6 +193,16 @@ impl<'a> ToolStep<'a> {
             ask.agent = held.thread.agent_of(self.scope.parent).map(str::to_owned);
         }
         Ok(())
+    }
+
+    /// Whether the next entry has only the last results of the agent's own step. The model can then be called while it is
+    /// stored, unless its prompt has an image, which is read back from the bucket.
+    fn is_last_before_model(&self, thread: &Thread) -> bool {
+        let is_text = |record: &Record| matches!(record, Record::Result(result) if result.images.is_empty());
+        self.scope.parent.is_none()
+            && !self.next.records.is_empty()
+            && self.next.records.iter().all(is_text)
+            && !thread.has_open_calls()
     }
 
     fn free_memory(&mut self, place: usize) {

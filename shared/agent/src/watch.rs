@@ -153,6 +153,16 @@ impl Watch {
         Ok(true)
     }
 
+    /// Ends a watch that has stored nothing, and says whether this was one.
+    pub async fn end_if_idle(&self) -> bool {
+        let mut stage = self.stage.lock().await;
+        let is_idle = *stage == Stage::Idle;
+        if is_idle {
+            *stage = Stage::Ended;
+        }
+        is_idle
+    }
+
     /// Removes what was sealed. This comes before the thread is freed, since the next run seals in the same place.
     pub async fn end(&self) {
         let stage = std::mem::replace(&mut *self.stage.lock().await, Stage::Ended);

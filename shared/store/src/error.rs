@@ -37,7 +37,7 @@ pub enum StoreError {
 pub struct Holder {
     /// The hash of its request.
     pub request: String,
-    /// It has been asked to stop.
+    /// It is about to let go, as one does that has been asked to stop.
     pub is_stopping: bool,
 }
 

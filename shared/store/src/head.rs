@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use aws_sdk_dynamodb::types::ReturnValue;
+use waybill_conversation::Thread;
 
 use crate::clients::Store;
 use crate::error::{Holder, Result, StoreError};
@@ -19,7 +20,7 @@ pub struct Head {
     pub title: String,
     /// Tells this thread from a deleted one that had its id.
     pub epoch: String,
-    /// The length of the log. Views' calls may follow, and so may more entries while there is a `writer`.
+    /// The log has at least so many entries. Views' calls may follow, and so may the entries of `writer` or `ender`.
     pub entries: u64,
     /// The entry from which a run can start to read.
     pub checkpoint: u64,
@@ -28,6 +29,9 @@ pub struct Head {
     pub(crate) lease_until: u64,
     /// Until then, a run whose lease has ended is still to be taken up by another process. 0 if it is not.
     pub resume_by: u64,
+    /// The last writer that freed the thread beside its last entry, which has until `ends_by` to land.
+    pub(crate) ender: String,
+    pub(crate) ends_by: u64,
     /// The hash of the request that took the lease.
     pub request: String,
     pub(crate) run_id: String,
@@ -62,6 +66,8 @@ impl Head {
             writer: text("writer"),
             lease_until: number("leaseUntil"),
             resume_by: number("resumeBy"),
+            ender: text("ender").unwrap_or_default(),
+            ends_by: number("endsBy"),
             request: text("requestHash").unwrap_or_default(),
             deleting: item.contains_key("deleting"),
         })
@@ -74,6 +80,11 @@ impl Head {
     /// Whether a run has the thread, or is about to have it again.
     pub(crate) fn is_held(&self, now: u64) -> bool {
         self.writer.is_some() && (now < self.lease_until || (now < self.resume_by && !self.cancelled))
+    }
+
+    /// Whether the open run of `thread` has freed it, and may still be storing its last entry.
+    pub fn awaits_end_of(&self, thread: &Thread, now: u64) -> bool {
+        now < self.ends_by && thread.open_run().is_some_and(|run| run.writer == self.ender)
     }
 
     /// Whether a run was stopped while it waited to be taken up.

@@ -39,7 +39,7 @@ pub struct Acquired {
 #[derive(Debug)]
 pub struct Lease {
     store: Store,
-    key: ThreadKey,
+    pub(crate) key: ThreadKey,
     pub log: Log,
     pub writer: String,
     duration: u64,
@@ -236,7 +236,7 @@ impl Lease {
         let mut update = self
             .while_held(&format!(
                 "SET entries = :entries, checkpoint = :checkpoint{restore} \
-                 REMOVE writer, leaseUntil, cancelled, followed, resumeBy"
+                 REMOVE writer, leaseUntil, cancelled, followed, resumeBy, ender, endsBy"
             ))
             .expression_attribute_values(":entries", n(entries))
             .expression_attribute_values(":checkpoint", n(checkpoint));

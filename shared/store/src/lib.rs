@@ -11,6 +11,7 @@ mod catalog;
 mod clients;
 mod delete;
 mod earlier;
+mod ending;
 mod erasure;
 mod error;
 mod grants;

@@ -122,7 +122,8 @@ impl Reader {
     async fn is_alive(&mut self, thread: &Thread) -> Result<bool> {
         let Some(run) = thread.open_run() else { return Ok(false) };
         // A run that is being taken up has a new lease before its log says so.
-        Ok(self.is_held().await? && self.head.request == run.start.request)
+        let has_thread = self.is_held().await? && self.head.request == run.start.request;
+        Ok(has_thread || self.head.awaits_end_of(thread, self.log.store.now()))
     }
 
     /// Looks at the open run of `thread` once. The head is read before the log, so a run that ends in between is never

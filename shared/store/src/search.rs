@@ -41,6 +41,12 @@ pub struct Findings {
 
 type Candidate = (ThreadKey, Head);
 
+struct Words {
+    distinct: String,
+    /// A run's last entry can land after its thread is free, and then changes no stamp.
+    is_final: bool,
+}
+
 /// Changes whenever what a thread says does. A run can add to it at any time, so one with a writer has none.
 fn stamp(head: &Head) -> Option<String> {
     head.writer.is_none().then(|| format!("{} {}", head.epoch, head.entries))
@@ -105,16 +111,19 @@ impl Store {
     async fn read_words(&self, pk: &str, threads: &[&Candidate]) -> Result<Vec<String>> {
         let read = async |candidate| {
             let thread = self.readable(candidate).await?;
-            Ok::<_, StoreError>(thread.map(|thread| words::distinct(thread.said().map(|(.., text)| text))))
+            Ok::<_, StoreError>(thread.map(|thread| Words {
+                distinct: words::distinct(thread.said().map(|(.., text)| text)),
+                is_final: thread.open_run().is_none(),
+            }))
         };
         let reads: Vec<_> = threads.iter().map(|candidate| read(candidate)).collect();
         let said: Vec<_> = stream::iter(reads).buffered(PARALLEL_THREADS).try_collect().await?;
 
         let partition = words_partition(pk);
-        let item = |((key, head), said): (&&Candidate, &Option<String>)| {
-            let said = said.as_ref().filter(|said| said.len() <= MAX_WORD_BYTES)?;
+        let item = |((key, head), said): (&&Candidate, &Option<Words>)| {
+            let said = said.as_ref().filter(|said| said.is_final && said.distinct.len() <= MAX_WORD_BYTES)?;
             let mut item = item::key(&partition, &key.hash);
-            item.extend([("stamp".into(), s(stamp(head)?)), ("words".into(), s(said))]);
+            item.extend([("stamp".into(), s(stamp(head)?)), ("words".into(), s(&said.distinct))]);
             Some(item)
         };
         let items: Vec<_> = threads.iter().zip(&said).filter_map(item).collect();
@@ -127,7 +136,7 @@ impl Store {
             let gone = threads.iter().filter(|(_, head)| !standing.contains(&head.epoch));
             self.delete_all(gone.map(|(key, _)| item::key(&partition, &key.hash)).collect()).await?;
         }
-        Ok(said.into_iter().map(Option::unwrap_or_default).collect())
+        Ok(said.into_iter().map(|said| said.map(|said| said.distinct).unwrap_or_default()).collect())
     }
 
     async fn describe(&self, candidate @ (key, head): &Candidate, query: &Query) -> Result<Found> {

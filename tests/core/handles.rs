@@ -3,6 +3,7 @@
 use proptest::prelude::*;
 use serde_json::{Value, json};
 use waybill_conversation::Status;
+use waybill_conversation::prompt::trim;
 use waybill_conversation::tools::Declarations;
 
 use crate::chat::{Chat, assert_has, declared, table, tool, user};
@@ -166,6 +167,25 @@ fn a_parameter_that_is_not_authored_takes_only_a_handle() {
     check_refused("clip", json!({"aoi": "@state:area", "mask": {}}), &["`mask`"]);
     check_refused("clip", json!(r#"{"aoi": "@state:area", "aoi": {}}"#), &["`aoi`"]);
     assert_eq!(rivers().call("clip", json!({"aoi": "@state:area"})).status, Status::Ok);
+}
+
+#[test]
+fn of_steps_that_were_set_aside_such_a_parameter_takes_only_results() {
+    let mut chat = rivers();
+    chat.call("take", json!({"it": [{"result": "made up"}]}));
+    let (record, blobs) = trim::set_aside(&chat.thread, None, chat.thread.steps_of(None).len());
+    chat.keep(blobs);
+    chat.append(vec![record]);
+    for (path, status) in [
+        ("", Status::Refused),
+        ("#[-1].arguments", Status::Refused),
+        ("#[-1].arguments.it[0].result", Status::Refused),
+        ("#[-1].result", Status::Ok),
+        (r#"#[-1]["result"]"#, Status::Ok),
+    ] {
+        let result = chat.call("clip", json!({"aoi": format!("@state:waybill/steps{path}")}));
+        assert_eq!(result.status, status, "{path}: {}", result.content);
+    }
 }
 
 #[test]

@@ -12,6 +12,7 @@ use crate::thread::{HANDLE_PREFIX, State, Step, Thread, Turn, exact_handle};
 use crate::value::Json;
 use crate::value::json::unquote;
 use crate::value::leaves::Leaves;
+use crate::value::path::{self, Segment};
 use crate::value::secret::WITHHELD;
 use crate::value::text::clip;
 
@@ -109,7 +110,7 @@ impl ResolvedCall {
         let fields = by_real_name(tool, arguments);
         let before_edit = circumstances.edited_from.as_ref().map(|written| by_real_name(tool, written));
         let is_edited = |name: &str| before_edit.as_ref().is_some_and(|before| before.get(name) != fields.get(name));
-        check_not_authored(tool, &fields, is_edited)?;
+        check_not_authored(tool, &fields, &thread.state, is_edited)?;
 
         let mut origin = Origin { agent: circumstances.agent.map(str::to_owned), ..Origin::of(&tool.name) };
         for (name, value) in fields.iter().filter(|(_, value)| is_authored(value)) {
@@ -160,14 +161,20 @@ fn by_real_name(tool: &Tool, arguments: &Json) -> IndexMap<String, Json> {
     arguments.fields().map(|(name, value)| (real_name(&name), value)).collect()
 }
 
+/// Among the steps that have been set aside, all but the results are the model's own words.
+fn names_own_step(handle: &str, state: &State) -> bool {
+    let Some(handle) = Handle::parse(handle, state).filter(|handle| handle.key == STEPS_KEY) else { return false };
+    let segments = path::segments(handle.path.unwrap_or_default()).unwrap_or_default();
+    !matches!(&segments[..], [_, Segment::Field(name), ..] if name == "result")
+}
+
 fn check_not_authored(
     tool: &Tool,
     fields: &IndexMap<String, Json>,
+    state: &State,
     is_edited: impl Fn(&str) -> bool,
 ) -> Result<(), Refusal> {
-    // Among the steps that have been set aside, all but the results are the model's own words.
-    let is_own_step = |handle: String| handle.starts_with(STEPS_KEY) && !handle.contains("].result");
-    let is_the_models = |value: &Json| handle::read(value.get()).is_none_or(is_own_step);
+    let is_the_models = |value: &Json| handle::read(value.get()).is_none_or(|text| names_own_step(&text, state));
     for name in &tool.declared.not_authored {
         match fields.get(name).filter(|value| !value.is_null()) {
             None if tool.required.contains(name) => {

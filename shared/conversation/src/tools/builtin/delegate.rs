@@ -8,7 +8,7 @@ use crate::tools::tool::{Declarations, Nesting};
 pub fn builtin() -> Builtin {
     let schema = json!({"properties": {
         "task": {"type": "string"},
-        "toolsets": {"type": "array", "items": {"type": "string"}, "description": "Only these servers"},
+        "toolsets": {"type": "array", "items": {"type": "string"}, "description": "Servers"},
     }, "required": ["task"]});
     let description =
         "Give a long, separate task to a subagent with your tools and state, but not this chat. Several run at once.";

@@ -12,9 +12,9 @@ pub fn builtin() -> Builtin {
         "inputs": {"type": "object", "additionalProperties": {"type": "string"}, "description": "Handles by name"},
         "save_as": {"type": "string"},
     }, "required": ["code"]});
-    let description = "Run an async JavaScript function body, and store what it returns. Has inputs.NAME (tables are \
-        lists of records), console.log, and up to 200 calls of await tools[name](args), which gives the result or \
-        throws. No network or imports. Use it to call a tool per row.";
+    let description = "Run an async JavaScript function body and store its return value. Has inputs.NAME (tables are \
+        lists of records), console.log, and await tools[name](args), up to 200 times, as for each row. No network or \
+        imports.";
     let declared = Declarations { nesting: Some(Nesting::Script), ..Declarations::default() };
     Builtin::declared("run_script", description, schema, true, declared, |request| {
         plan(request).unwrap_or_else(Plan::Refuse)

@@ -20,7 +20,7 @@ pub fn builtin() -> Builtin {
         }},
         "filename": {"type": "string", "description": ".csv, .xlsx or .json for a table"},
     }, "required": ["value", "as"]});
-    let description = "Show the user a stored value, or offer it as a file.";
+    let description = "Show or offer the user a stored value.";
     Builtin::new("show", description, schema, true, |request| plan(request).unwrap_or_else(Plan::Refuse))
 }
 

@@ -24,11 +24,11 @@ const SEARCH_BYTES: usize = 32_000_000;
 pub fn builtin() -> Builtin {
     let schema = json!({"properties": {
         "key": {"type": "string", "description": "Or * for all"},
-        "path": {"type": "string", "description": "Such as a.b[0], or a[from:to] to page a list or text"},
-        "pattern": {"type": "string", "description": "A regex to find"},
+        "path": {"type": "string", "description": "a.b[0], or a[from:to] to page a list or text"},
+        "pattern": {"type": "string", "description": "Regex"},
         "turn": {"type": "integer"},
     }, "required": ["key"]});
-    let description = "Read or search a stored value, now or after a turn. A large one is outlined.";
+    let description = "Read, outline or search a stored value.";
     Builtin { key_parameter: Some("key"), ..Builtin::new(INSPECT, description, schema, false, plan) }
 }
 

@@ -8,6 +8,7 @@ import { after, test } from "node:test";
 import { forever, gate, listen, sendJson, until } from "../support/http.mjs";
 import { structured } from "../support/mcp.mjs";
 import { call } from "../support/model.mjs";
+import { startProxy } from "../support/proxy.mjs";
 import { binary, runWaybill, spawnBinary, tempDir } from "../support/waybill.mjs";
 import { ask, closedUrl } from "./cli.mjs";
 import { assertHas, assertLacks, said, startStack, table } from "./stack.mjs";
@@ -53,6 +54,19 @@ test("--thread continues the thread that it printed", async () => {
   const [, thread] = (await ask(server, "One")).stderr.match(/^thread: (.+)$/m);
   await ask(server, "Two", "--thread", thread);
   assert.deepEqual(said(model.requests.at(-1).messages), ["One", "OK.", "Two"]);
+});
+
+test("a later question is not sent the thread again", async (t) => {
+  const streams = [];
+  const proxy = await startProxy(server.url, async ({ path }, forward) => {
+    const reply = await forward();
+    if (path.endsWith("/runs")) streams.push(String(reply.body));
+    return reply;
+  });
+  t.after(proxy.stop);
+  await ask(server, model.script(call("find"), "The first answer.").question, "--thread", "lean");
+  assert.equal((await ask(proxy, model.script("The second.").question, "--thread", "lean")).stdout, "The second.\n");
+  assertLacks(streams[0], "The first answer.");
 });
 
 test("--json prints one event a line, and nothing else", async () => {

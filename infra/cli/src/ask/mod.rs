@@ -56,10 +56,12 @@ pub async fn run(options: Options) -> Result<ExitCode> {
     let question = options.question.join(" ");
     anyhow::ensure!(!text::is_blank(&question), "The question is empty.");
     let client = Client::new(options.url)?;
-    let toolsets = match &options.thread {
-        Some(thread) => chosen_servers(&client, thread).await?,
+    let stored = match &options.thread {
+        Some(thread) => last_turn(&client, thread).await?,
         None => Value::Null,
     };
+    // With it, a run does not close with the whole thread. A program that reads the events may want that snapshot.
+    let mut last_message = (!options.json).then(|| last_message_id(&stored));
     let thread = options.thread.unwrap_or_else(|| id::mint("thread"));
     let mut parts = vec![json!({"type": "text", "text": question})];
     for path in &options.file {
@@ -71,7 +73,10 @@ pub async fn run(options: Options) -> Result<ExitCode> {
     let mut printer = Printer::new(client.page(&thread), options.json);
     loop {
         input["runId"] = json!(id::mint("run"));
-        input["forwardedProps"] = json!({"waybill": {"model": options.model, "toolsets": toolsets}});
+        input["forwardedProps"] = json!({"waybill": {"model": options.model, "toolsets": stored["toolsets"]}});
+        if let Some(id) = last_message.take() {
+            input["forwardedProps"]["waybill"]["lastMessageId"] = id;
+        }
         let last = follow(&client, &thread, &input, &mut printer).await?;
         let interrupts = last["outcome"]["interrupts"].as_array().cloned().unwrap_or_default();
         let can_ask = !options.json && std::io::stdin().is_terminal();
@@ -99,13 +104,20 @@ pub async fn run(options: Options) -> Result<ExitCode> {
     }
 }
 
-/// The servers that the thread's user has left on, if it exists and has such a choice.
-async fn chosen_servers(client: &Client, thread: &str) -> Result<Value> {
+/// The thread with only its last turn, or null if there is none.
+async fn last_turn(client: &Client, thread: &str) -> Result<Value> {
     let response = client.send(client.api(Method::GET, &["threads", thread]).query(&[("turns", 1)])).await?;
     if response.status() == StatusCode::NOT_FOUND {
         return Ok(Value::Null);
     }
-    Ok(Client::success(response).await?.json::<Value>().await?["toolsets"].take())
+    Ok(Client::success(response).await?.json().await?)
+}
+
+fn last_message_id(thread: &Value) -> Value {
+    let counts = |message: &&Value| {
+        message["subagentRunId"].is_null() && matches!(message["role"].as_str(), Some("user" | "assistant" | "tool"))
+    };
+    thread["messages"].as_array().into_iter().flatten().rfind(counts).map_or(Value::Null, |last| last["id"].clone())
 }
 
 /// Prints a run, and gives its terminal event. Ctrl-C stops the run, which closing the connection would not.

@@ -373,3 +373,16 @@ test("a question that the server refuses stays in the box, with its file", async
   await chat.button("Remove bad.json").waitFor();
   assert.equal(await chat.questions.count(), 0);
 });
+
+test("a later turn is one request to the API, which is all that its cost counts", async (t) => {
+  const chat = await openChat(t, server.url);
+  async function take(answer) {
+    await chat.submit(model.script(call("measure"), answer).question);
+    await chat.see(answer);
+    await chat.idle();
+    await chat.loaded();
+    return chat.requests.splice(0).filter((path) => path.startsWith("/api/"));
+  }
+  await take("Three millimetres.");
+  assert.deepEqual(await take("Still three."), ["/api/runs"]);
+});

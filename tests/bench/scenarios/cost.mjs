@@ -1,7 +1,7 @@
 // What a turn asks of storage, from counted calls, and what AWS would charge for it.
 
 import assert from "node:assert/strict";
-import { fetchJson, Thread } from "../client.mjs";
+import { Thread } from "../client.mjs";
 import { measure, measureCold, sum, times } from "../meter.mjs";
 import { figure, markdown } from "../report.mjs";
 import { roundsOf } from "../tap.mjs";
@@ -72,30 +72,26 @@ export async function cost(bench) {
   await bench.each(["delayed"], {}, async (subject) => {
     const thread = new Thread(subject, { lean: true });
     await times(4, () => thread.ask({ tokens: 400, calls: [GAUGE] }));
-    await fetchJson(subject, "GET", "/threads");
     const plan = { calls: [survey(40_000)], thinkMs: 1000, tokens: 400, gapMs: 20 };
     const logged = subject.logs("post-run").length;
     const run = await measure(subject, () => thread.ask(plan));
-    // The page then brings its list of threads up to date.
-    const list = await measure(subject, () => fetchJson(subject, "GET", "/threads"));
-    const calls = [...run.calls, ...list.calls];
+    const { calls } = run;
     const count = (operation) => calls.filter((call) => call.operation === operation).length;
     assert.ok(
       calls.some(({ request }) => request?.includes("usage#")),
       "the daily budget was not counted",
     );
 
-    const gbSeconds = (name, { wallMs }) => (memorySize(name) / 1024) * (wallMs / 1000);
     const used = {
-      "Lambda GB-seconds": gbSeconds("post-run", run) + gbSeconds("list-threads", list),
-      "Lambda requests": 2,
-      "API Gateway requests": 2,
+      "Lambda GB-seconds": (memorySize("post-run") / 1024) * (run.wallMs / 1000),
+      "Lambda requests": 1,
+      "API Gateway requests": 1,
       "DynamoDB write units": sum(await Promise.all(calls.map((call) => writeUnits(subject, call)))),
       "DynamoDB read units": sum(calls.map(readUnits)),
       "S3 PUTs": count("S3 PUT"),
       "S3 GETs": count("S3 GET"),
-      "CloudFront requests": 2,
-      "CloudFront kB": run.clientKB + list.clientKB,
+      "CloudFront requests": 1,
+      "CloudFront kB": run.clientKB,
       "CloudWatch Logs kB": subject.logs("post-run").slice(logged).join("\n").length / 1000,
     };
     const dollars = (item) => 1000 * used[item] * PRICES[item];

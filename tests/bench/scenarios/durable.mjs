@@ -3,6 +3,7 @@
 import assert from "node:assert/strict";
 import { Thread } from "../client.mjs";
 import { measure, times } from "../meter.mjs";
+import { median } from "../report.mjs";
 import { installPeers, startSubject } from "../subjects.mjs";
 import { GAUGE } from "../tools.mjs";
 
@@ -15,14 +16,27 @@ const ENTRANTS = {
 };
 
 /** The second and third turns of a new thread, from a stock client. */
-async function sample(subject) {
+async function sample(subject, pace) {
   const thread = new Thread(subject);
   await thread.ask();
-  const plain = await measure(subject, () => thread.ask());
+  const plain = await measure(subject, () => thread.ask(pace));
   const before = subject.tools.calls();
-  const tool = await measure(subject, () => thread.ask({ calls: [GAUGE] }));
+  const tool = await measure(subject, () => thread.ask({ ...pace, calls: [GAUGE] }));
   assert.equal(subject.tools.calls() - before, 1, `${subject.title} did not call the tool once`);
   return { plain, tool };
+}
+
+/** What is stored while the model thinks keeps nobody waiting. The rest shows as the time that the 5 ms add to a turn. */
+async function waitedFor(bench) {
+  const table = bench.table("Storage delays that a turn waits for, if the model takes 30 ms");
+  const wallMs = async (delayMs) => {
+    const subject = await startSubject("delayed", bench.model, { delayMs });
+    const samples = await times(3 + 2 * bench.rounds, () => sample(subject, { thinkMs: 30 })).finally(subject.stop);
+    return (kind) => median(samples.slice(3).map((turns) => turns[kind].wallMs));
+  };
+  const [near, far] = [await wallMs(0), await wallMs(5)];
+  table.add(WAYBILL, "A plain turn", (far("plain") - near("plain")) / 5);
+  table.add(WAYBILL, "With a tool call", (far("tool") - near("tool")) / 5);
 }
 
 export async function durable(bench) {
@@ -44,6 +58,8 @@ export async function durable(bench) {
   } finally {
     for (const subject of subjects.values()) await subject.stop();
   }
+
+  if (bench.subjects.includes("delayed")) await waitedFor(bench);
 
   const ratio = tool.median(LANGGRAPH, "wallMs") / tool.median(WAYBILL, "wallMs");
   bench.targets.atMost("Storage rounds for a plain turn", plain.median(WAYBILL, "storageRounds"), 3);

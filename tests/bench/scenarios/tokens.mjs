@@ -9,6 +9,7 @@ import { atRest, sum } from "../meter.mjs";
 import { installPeers } from "../subjects.mjs";
 
 const WAYBILL = "Waybill";
+const FLOOR = "Waybill's floor";
 const ANSWER_TOKENS = 100;
 
 /** `path` names the way in which it does a job. One that is `tuned` has its tool search or its code mode turned on. */
@@ -30,6 +31,15 @@ const callsOf = ({ tool_calls }) => (tool_calls ?? []).map(({ function: call }) 
 function promptOf({ tools, messages }) {
   const parts = messages.flatMap((message) => [message.role, textOf(message), ...callsOf(message)]);
   return [...tools.map((tool) => JSON.stringify(tool.function)), ...parts].flatMap(encode);
+}
+
+const BUILT_IN = "inspect_state query_state run_script show interrupt delegate search_tools call_tool".split(" ");
+const NEEDED_FOR = { search: "search_tools", code: "run_script" };
+
+/** A request of Waybill's with no instructions, and with only the one built-in tool that a tuned peer has as well. */
+function stripped({ tools, messages }, feature) {
+  const isKept = ({ function: { name } }) => name === NEEDED_FOR[feature] || !BUILT_IN.includes(name);
+  return { tools: tools.filter(isKept), messages: messages.filter(({ role }) => role !== "system") };
 }
 
 function sharedStart(one, other) {
@@ -60,7 +70,7 @@ async function count(subject, job, path) {
   const { requests, written } = await takeTurn(thread, job, path);
   const [first, ...prompts] = [before.requests.at(-1), ...requests].map(promptOf);
   const cached = prompts.map((prompt, at) => sharedStart(prompt, prompts[at - 1] ?? first));
-  return { input: prompts.flat().length, cached: sum(cached), output: written.flatMap(encode).length };
+  return { requests, input: prompts.flat().length, cached: sum(cached), output: written.flatMap(encode).length };
 }
 
 const geometricMean = (numbers) => Math.exp(sum(numbers.map(Math.log)) / numbers.length);
@@ -77,6 +87,8 @@ export async function tokens(bench) {
         for (const [row, job] of Object.entries(jobs)) {
           const counted = await count(subject, job, path);
           input.add(row, title, counted.input);
+          if (title === WAYBILL)
+            input.add(row, FLOOR, counted.requests.flatMap((one) => promptOf(stripped(one, feature))).length);
           cached.add(row, title, Math.round((100 * counted.cached) / counted.input));
           if (counted.output > 0) output.add(row, title, counted.output);
         }
@@ -87,8 +99,8 @@ export async function tokens(bench) {
   const peers = chosen.filter(([title]) => title !== WAYBILL);
   const defaults = peers.filter(([, { tuned }]) => !tuned);
   if (defaults.length === 0 || !input.columns.has(WAYBILL)) return;
-  const lead = (row, among) =>
-    Math.min(...among.map(([title]) => input.median(row, title))) / input.median(row, WAYBILL);
+  const lead = (row, among, own = WAYBILL) =>
+    Math.min(...among.map(([title]) => input.median(row, title))) / input.median(row, own);
   const ratios = bench.table("Times fewer input tokens for Waybill");
   for (const [against, among] of Object.entries({
     "the best peer with its defaults": defaults,
@@ -105,6 +117,10 @@ export async function tokens(bench) {
     );
     if (among === peers)
       bench.targets.atLeast("Input tokens over the five jobs, against the best peer on each", mean, 2, "x");
+  }
+  const atFloor = [...input.rows.keys()].map((row) => [row, lead(row, peers, FLOOR)]);
+  for (const [row, ratio] of [...atFloor, ["Geometric mean", geometricMean(atFloor.map(([, ratio]) => ratio))]]) {
+    ratios.add(row, "The same at Waybill's floor", ratio);
   }
   for (const row of ["A mean over 2,000 rows", "A tool for each of 50 rows"]) {
     bench.targets.atLeast(

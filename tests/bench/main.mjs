@@ -12,6 +12,7 @@ import { cost, rounds } from "./scenarios/cost.mjs";
 import { data, firstMean } from "./scenarios/data.mjs";
 import { durable } from "./scenarios/durable.mjs";
 import { extremes } from "./scenarios/extremes.mjs";
+import { floors } from "./scenarios/floors.mjs";
 import { attach, stop } from "./scenarios/live.mjs";
 import { longThread, smallWindow } from "./scenarios/long-thread.mjs";
 import { cold, routes } from "./scenarios/routes.mjs";
@@ -31,6 +32,7 @@ const SCENARIOS = {
   paced: comparison.paced,
   "tool-turn": comparison.toolTurn,
   "rust-peer": comparison.rustPeer,
+  floors,
   durable,
   rounds,
   cost,

@@ -220,8 +220,10 @@ async function startPeer({ model, tools, command, runs = "/runs", env: more }) {
   }
 
   await start();
+  const url = `http://127.0.0.1:${port}`;
   return {
-    request: (method, _path, body) => overHttp(`http://127.0.0.1:${port}${runs}`, method, body),
+    url,
+    request: (method, _path, body) => overHttp(url + runs, method, body),
     pids: () => (peerProcesses.has(child) ? [child.pid] : []),
     kill,
     start,
@@ -288,6 +290,13 @@ export const SUBJECTS = {
     launch: startPeer,
     command: () => [join(PEERS_HOME, "rig/release/rig-peer")],
     protocol: "2025-11-25",
+  },
+  relay: {
+    title: "A bare relay",
+    peer: true,
+    apart: true,
+    launch: (options) => startPeer({ ...options, env: { MODEL_ADDRESS: new URL(options.model.url).host } }),
+    command: () => [join(PEERS_HOME, "rig/release/relay")],
   },
   langgraph: {
     title: "LangGraph",

@@ -128,14 +128,14 @@ export async function burst(bench) {
 }
 
 /** A sample is one second from the middle of a run, which holds one journal write. */
-async function pacedCpu(subject, perSecond) {
+export async function pacedCpu(subject, perSecond, run = ask) {
   const lead = perSecond / 5;
   let cpu, cpuMs;
   const onToken = (at) => {
     if (at === lead) cpu = cpuClock(subject);
     if (at === lead + perSecond) cpuMs = cpu();
   };
-  await ask(subject, { tokens: lead + perSecond + 1, gapMs: 1000 / perSecond, onToken });
+  await run(subject, { tokens: lead + perSecond + 1, gapMs: 1000 / perSecond, onToken });
   return (1000 * cpuMs) / perSecond;
 }
 

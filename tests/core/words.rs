@@ -28,24 +28,10 @@ fn an_answer_is_searched_as_it_is_shown() {
 
 #[test]
 fn every_word_must_begin_a_word_whatever_its_case_and_accents() {
-    for (query, text, is_found) in [
-        ("cafe ZURICH", "Zürich has a **Café**.", true),
-        ("café", "cafe\u{301}", true),
-        ("strasse lodz", "Straße in Łódź", true),
-        ("οδος", "ΟΔΌΣ", true),
-        ("istanbul", "İSTANBUL", true),
-        ("invoice", "Invoices", true),
-        ("\"q3 budget\",", "the budget (Q3)", true),
-        ("don't", "Don’t", true),
-        ("c++ 3.14", "C++ gives 3.1415", true),
-        ("天气", "今天天气很好", true),
-        ("csv", "请读取csv文件", true),
-        ("cat", "concatenate", false),
-        ("c++", "C and Rust", false),
-        ("rain snow", "rain", false),
-        (".*", "anything", false),
-    ] {
-        assert_eq!(finds(query, text), is_found, "{query} in {text}");
+    // The page, which marks the words in a chat, is held to the same table.
+    let table: Vec<(String, String, bool)> = serde_json::from_str(include_str!("words.json")).unwrap();
+    for (query, text, is_found) in table {
+        assert_eq!(finds(&query, &text), is_found, "{query} in {text}");
     }
 }
 

@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import table from "../../../tests/core/words.json";
 import { findWords } from "./find-words";
 
 const FAR = "\nNothing of note.".repeat(60);
@@ -19,4 +20,8 @@ test.each([
   ["", "Anything", []],
 ])("a search for %j marks each of its words", (query, text, marked) => {
   expect(findWords(text, query).all.map((span) => text.slice(...span))).toEqual(marked);
+});
+
+test.each(table as [string, string, boolean][])("%j in %j is found as the server finds it", (query, text, isFound) => {
+  expect(query.split(" ").every((word) => findWords(text, word).all.length > 0)).toBe(isFound);
 });

@@ -7,10 +7,10 @@ export type Span = [from: number, to: number];
 const NEAR = 200;
 
 const PLAINER: Record<string, string> = { ß: "ss", æ: "ae", œ: "oe", ς: "σ", ø: "o", ł: "l", đ: "d", ı: "i", "’": "'" };
-const ACCENTS = /[\u0300-\u036f]|[\u05b0-\u05bd]|[\u064b-\u0652]/g;
+const ACCENTS = /[\u0300-\u036f]|[\u0591-\u05bd]|[\u05c1\u05c2]|[\u064b-\u0652]/g;
 const PUNCTUATION = /^["'“”‘,.;:!?()。、]+|["'“”‘,.;:!?()。、]+$/g;
 /** A letter or a digit of a script that puts spaces between its words. */
-const JOINS = /(?![\u0e00-\u0eff\u{1000}-\u{109f}\u1780-\u17ff\u2e80-\u9fff])[\p{L}\p{N}]/u;
+const JOINS = /(?![\u0e00-\u0eff\u{1000}-\u{109f}\u1780-\u17ff\u2e80-\u9fff\u{20000}-\u{10ffff}])[\p{L}\p{N}]/u;
 
 const foldLetter = (letter: string) =>
   letter
@@ -37,8 +37,11 @@ interface Hit {
 
 function hitsOf(folded: string, word: string): Hit[] {
   const hits: Hit[] = [];
+  const [first = ""] = word;
   for (let at = -1; (at = folded.indexOf(word, at + 1)) >= 0;) {
-    if (!JOINS.test(word[0]!) || !JOINS.test(folded[at - 1] ?? "")) hits.push({ word, at });
+    // A letter may take two code units.
+    const before = [...folded.slice(Math.max(0, at - 2), at)].at(-1) ?? "";
+    if (!JOINS.test(first) || !JOINS.test(before)) hits.push({ word, at });
   }
   return hits;
 }

@@ -30,7 +30,7 @@ fn fold_into(out: &mut String, letter: char) {
         for lower in part.to_lowercase() {
             match lower {
                 // Accents, and the vowel marks of Hebrew and Arabic.
-                '\u{300}'..='\u{36f}' | '\u{5b0}'..='\u{5bd}' | '\u{64b}'..='\u{652}' => {}
+                '\u{300}'..='\u{36f}' | '\u{591}'..='\u{5bd}' | '\u{5c1}' | '\u{5c2}' | '\u{64b}'..='\u{652}' => {}
                 'ß' => out.push_str("ss"),
                 'æ' => out.push_str("ae"),
                 'œ' => out.push_str("oe"),

@@ -8,7 +8,7 @@ import { gate, until } from "../support/http.mjs";
 import { startMcp } from "../support/mcp.mjs";
 import { call, startModel } from "../support/model.mjs";
 import { rehearse } from "./support/rehearsal.mjs";
-import { itemsOf, writesEntry } from "./support/table.mjs";
+import { callTable, itemsOf, writesEntry } from "./support/table.mjs";
 
 let model, mcp, aws, user;
 
@@ -88,6 +88,12 @@ describe("while a step's results are being stored", () => {
   });
 });
 
+test("a write that the run waits for, and that fails, is reported as storage's failure", async () => {
+  holdEntry('\\"began\\"').fail();
+  const run = user.chat().start(model.script(call("look"), "Never said.").question);
+  assert.equal((await run.done).outcome, "storage_unavailable");
+});
+
 describe("while the thread is free, and its run's last entry is still on its way", () => {
   async function begin(answer) {
     const [chat, write] = [user.chat(), holdEntry(answer)];
@@ -98,6 +104,7 @@ describe("while the thread is free, and its run's last entry is still on its way
   }
 
   const askNext = (chat) => user.chat(chat.threadId).start(model.script("And then.").question);
+  const isHeld = async (chat) => (await itemsOf(aws)).some(({ id, writer }) => id?.S === chat.threadId && writer);
   const found = async (word) => (await user.request("GET", `/threads?q=${word}`)).body.threads.length;
 
   test("the run is not over for its client, a reader or a follower, and the thread cannot be deleted", async () => {
@@ -124,10 +131,44 @@ describe("while the thread is free, and its run's last entry is still on its way
     assert.equal(await found("kingfisher"), 1);
   });
 
+  test("nor does one that has taken the run for dead", async () => {
+    const { chat, write } = await begin("A grebe.");
+    await aws.functions.PostRun.kill();
+    await chat.idle();
+    assert.equal(await found("grebe"), 0);
+    write.land();
+    await until(() => isStored("A grebe."));
+    assert.equal(await found("grebe"), 1);
+  });
+
+  test("once it has landed the thread can be deleted, even if it is too long for its item", async () => {
+    const chat = user.chat();
+    await chat.start(model.script("Reeds. ".repeat(10_000)).question).done;
+    assert.equal((await chat.request("DELETE")).status, 200);
+  });
+
+  test("if its reply is lost and the thread is deleted, its retry leaves nothing behind", async () => {
+    const [chat, landed, deleted] = [user.chat(), gate(), gate()];
+    aws.aws.intercept = (write) => {
+      if (!writesEntry(write) || !JSON.stringify(write.input).includes("A coot.")) return;
+      aws.aws.intercept = undefined;
+      const lose = () => write.response.destroy();
+      return callTable(aws, "PutItem", write.input)
+        .then(landed.open)
+        .then(() => deleted.then(lose));
+    };
+    const run = chat.start(model.script("A coot.").question);
+    await landed;
+    await until(async () => (await chat.request("DELETE")).status === 200);
+    deleted.open();
+    await run.done;
+    assert.equal(await isStored("A coot."), false);
+  });
+
   test("the next run waits for it", async () => {
     const { chat, run, write } = await begin("A dipper.");
     const next = askNext(chat);
-    await until(async () => (await itemsOf(aws)).some(({ id, writer }) => id?.S === chat.threadId && writer));
+    await until(() => isHeld(chat));
     assert.equal((await chat.read()).lastRun?.status, "running");
     write.land();
     assert.deepEqual([(await run.done).outcome, (await next.done).outcome], ["success", "success"]);
@@ -142,6 +183,15 @@ describe("while the thread is free, and its run's last entry is still on its way
     const { running, lastRun } = await chat.read();
     assert.deepEqual([running, lastRun.code], [false, "run_interrupted"]);
     assert.equal((await askNext(chat).done).outcome, "success");
+  });
+
+  test("if it fails while the next run waits, that run goes on", async () => {
+    const { chat, write } = await begin("A moorhen.");
+    const next = askNext(chat);
+    await until(() => isHeld(chat));
+    write.fail();
+    assert.equal((await next.done).outcome, "success");
+    assert.equal(await isStored("A moorhen."), false);
   });
 
   test("if its process dies, the next run closes it once the lease would have run out", async () => {

@@ -169,6 +169,7 @@ impl Schedule {
     pub async fn run(&self, thread: &'static str, input: Value) -> Option<Value> {
         let (Worker { process, agent }, began, mut heard) = (self.worker(), Instant::now(), Heard::default());
         let patience = if self.world.is_calm() || self.world.below(6) > 0 { usize::MAX } else { 2 };
+        let is_slow = !self.world.is_calm() && self.world.below(3) == 0;
         let listen = async {
             let response =
                 waybill_post_run::handle(agent, request(thread, &input)).await.unwrap_or_else(ApiError::into_response);
@@ -181,6 +182,9 @@ impl Schedule {
             let mut frames = response.into_body().into_data_stream().take(patience);
             while let Some(frame) = frames.next().await {
                 heard.take(&frame.unwrap());
+                if is_slow {
+                    self.world.wait(8000).await;
+                }
             }
             self.world
                 .require(heard.terminal.is_some() || patience == 2, || "a stream ended with no terminal event".into());

@@ -48,11 +48,7 @@ impl LeasedThread {
             _ if posted.last_message.is_some() => log.load(before.checkpoint).await?,
             _ => log.load(0).await?,
         };
-        while before.awaits_end_of(&thread, self.agent.store.now()) {
-            if !log.catch_up(&mut thread).await? {
-                tokio::time::sleep(ENDING_PAUSE).await;
-            }
-        }
+        self.await_last_entry(&mut thread).await?;
         let is_closed = was_released && thread.open_run().is_none();
         if !thread.is_whole() && (!is_closed || needs_whole(&thread, posted)) {
             thread = log.load(0).await?;
@@ -65,6 +61,18 @@ impl LeasedThread {
             }
         }
         Ok(thread)
+    }
+
+    /// The run before this one may have freed the thread while its last entry was on its way.
+    async fn await_last_entry(&self, thread: &mut Thread) -> Result<(), StoreError> {
+        let mut head = self.before.clone();
+        while head.awaits_end_of(thread, self.agent.store.now()) {
+            if !self.lease.log.catch_up(thread).await? {
+                tokio::time::sleep(ENDING_PAUSE).await;
+                head = self.agent.store.head(&self.key).await?;
+            }
+        }
+        Ok(())
     }
 
     /// The last writer may only have stalled. Once an entry of ours stands after its last, its next must collide.

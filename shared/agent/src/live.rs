@@ -39,9 +39,9 @@ struct State {
 }
 
 impl State {
-    /// The frames that may go out, and whether the last of the run is among them.
-    fn take_frames(&mut self) -> Option<(Vec<u8>, bool)> {
-        let projector = self.projector.as_mut()?;
+    /// The frames that may go out, and whether they are the last from this process.
+    fn take_frames(&mut self) -> (Vec<u8>, bool) {
+        let Some(projector) = &mut self.projector else { return (std::mem::take(&mut self.ready), true) };
         let streaming = !self.is_withheld && !self.draft.is_empty() && !projector.has_ended();
         if streaming {
             projector.draft(&self.draft);
@@ -49,7 +49,7 @@ impl State {
         let new = if self.is_withheld { Vec::new() } else { projector.take() };
         let frames = if self.ready.is_empty() { new } else { [std::mem::take(&mut self.ready), new].concat() };
         self.sent = (streaming && !frames.is_empty()).then(Instant::now);
-        Some((frames, projector.has_ended()))
+        (frames, projector.has_ended())
     }
 }
 
@@ -119,7 +119,7 @@ impl LiveStream {
             loop {
                 let (frames, sent, ended) = {
                     let mut state = shared.state();
-                    let Some((frames, ended)) = state.take_frames() else { break };
+                    let (frames, ended) = state.take_frames();
                     (frames, state.sent, ended)
                 };
                 if !frames.is_empty() {

@@ -100,10 +100,11 @@ pub async fn perform(mut run: RunContext, input: RunInput) {
     let last = match early {
         EarlyEnd::Outcome(outcome) => Ok(held.thread.abandon(draft, outcome)),
         EarlyEnd::Yield => Ok(held.thread.abandon(draft, Outcome::Error(Failure::deadline()))),
-        EarlyEnd::Unwritable(error) => {
+        EarlyEnd::Unwritable(error) => match held.written().await {
+            Ok(()) | Err(StoreError::Fenced) => Err(error),
             // A write that failed in the background has stopped the run, and knows why.
-            held.written().await.and(Err(error))
-        }
+            Err(cause) => Err(cause),
+        },
     };
     drop(held);
     end(run, watch.as_deref(), last).await;

@@ -10,7 +10,7 @@ use waybill_conversation::{Record, id};
 
 use crate::error::{Result, StoreError};
 use crate::item::{n, s};
-use crate::log::{ASIDE, position};
+use crate::log::{ASIDE, Written, position};
 use crate::reader::Reader;
 
 impl Reader {
@@ -21,7 +21,7 @@ impl Reader {
         let writer = id::mint("w");
         let put = log.prepare(&writer, &[Record::ViewCall(call)]).await?.item(ASIDE, n(1));
         let mut at = from;
-        while log.write(&put, &writer, at).await?.is_some() {
+        while let Written::No(_) = log.write(&put, &writer, at).await? {
             at += 1;
         }
         // Nothing keeps the thread from being deleted meanwhile, and then the entry must not outlive it.

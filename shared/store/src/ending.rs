@@ -11,7 +11,7 @@ use crate::error::Result;
 use crate::head::Head;
 use crate::item::{self, n, s};
 use crate::lease::Lease;
-use crate::log::Log;
+use crate::log::{ASIDE, Log, position};
 
 impl Lease {
     /// As `append` and then `release`. The head keeps the checkpoint that it has.
@@ -27,8 +27,9 @@ impl Lease {
             tracing::warn!(?error, "the lease could not be released, and will run out");
         }
         if appended.is_err() {
-            // If this fails too, the wait is as long as after a crash.
+            // If these fail too, it is as after a crash.
             let _ = self.stop_ending().await;
+            let _ = self.sweep_if_deleted().await;
         }
         appended
     }
@@ -43,7 +44,9 @@ impl Lease {
 impl Log {
     /// Whether the last entry of the head's `ender` has landed, or another writer's has taken its place.
     pub(crate) async fn has_ended(&self, head: &Head) -> Result<bool> {
-        let later = self.read(head.entries).await?;
-        Ok(later.iter().flatten().any(|record| !matches!(record, Record::ViewCall(_))))
+        // No body is read: a long one is in the bucket, which those who delete may not read.
+        let later =
+            item::all(self.store.range(&self.partition(), &position(head.entries), &position(u64::MAX))).await?;
+        Ok(later.iter().any(|entry| !entry.contains_key(ASIDE)))
     }
 }

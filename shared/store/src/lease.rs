@@ -15,7 +15,7 @@ use crate::error::{Result, StoreError};
 use crate::head::{CANCEL_NOTICE, Head, IS_FREE};
 use crate::item::{self, Item, Updated, n, s};
 use crate::key::ThreadKey;
-use crate::log::{ASIDE, Log};
+use crate::log::{ASIDE, Log, Written};
 
 /// What a run says of itself when it takes a thread.
 #[derive(Debug)]
@@ -135,13 +135,15 @@ impl Lease {
         self.log.put_blobs(blobs).await?;
         let put = self.log.prepare(&self.writer, entry).await?;
         let mut passed = Vec::new();
-        while let Some(standing) = self.log.write(&put, &self.writer, at + passed.len() as u64).await? {
-            if !standing.contains_key(ASIDE) {
-                return Err(StoreError::Fenced);
+        loop {
+            match self.log.write(&put, &self.writer, at + passed.len() as u64).await? {
+                Written::Once => return Ok(passed),
+                // A run's last entry is written as its thread is freed, and from then on the thread can be deleted.
+                Written::AfterRetry => return self.sweep_if_deleted().await.map(|()| passed),
+                Written::No(standing) if standing.contains_key(ASIDE) => passed.push(self.log.decode(standing).await?),
+                Written::No(_) => return Err(StoreError::Fenced),
             }
-            passed.push(self.log.decode(standing).await?);
         }
-        Ok(passed)
     }
 
     pub(crate) async fn sweep_if_deleted(&self) -> Result<()> {

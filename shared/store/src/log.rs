@@ -1,6 +1,8 @@
 //! A thread's append-only log.
 
 use std::pin::pin;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use aws_sdk_dynamodb::error::SdkError;
 use aws_sdk_dynamodb::operation::put_item::PutItemError;
@@ -31,6 +33,14 @@ pub struct Log {
     pub(crate) staging_folder: String,
     /// No later entry is read.
     pub(crate) last: u64,
+}
+
+pub(crate) enum Written {
+    Once,
+    /// An earlier attempt may have landed too, and have been deleted with its thread.
+    AfterRetry,
+    /// This entry of another writer's stands there.
+    No(Item),
 }
 
 impl Store {
@@ -66,15 +76,21 @@ impl Log {
             .return_values_on_condition_check_failure(ReturnValuesOnConditionCheckFailure::AllOld))
     }
 
-    /// Writes a prepared entry as number `at`. If another writer's entry stands there, gives that.
-    pub(crate) async fn write(&self, put: &PutItemFluentBuilder, writer: &str, at: u64) -> Result<Option<Item>> {
-        match put.clone().item(SK, s(position(at))).send().await.map_err(SdkError::into_service_error) {
-            Ok(_) => Ok(None),
+    /// Writes a prepared entry as number `at`.
+    pub(crate) async fn write(&self, put: &PutItemFluentBuilder, writer: &str, at: u64) -> Result<Written> {
+        let attempts = Arc::new(AtomicUsize::new(0));
+        let counted = attempts.clone();
+        let put = put.clone().item(SK, s(position(at))).customize().mutate_request(move |_| {
+            counted.fetch_add(1, Ordering::Relaxed);
+        });
+        match put.send().await.map_err(SdkError::into_service_error) {
+            Ok(_) if attempts.load(Ordering::Relaxed) > 1 => Ok(Written::AfterRetry),
+            Ok(_) => Ok(Written::Once),
             Err(PutItemError::ConditionalCheckFailedException(failed)) => {
                 let standing = failed.item.unwrap_or_default();
                 // A write that landed although its reply was lost meets itself here.
                 let is_own = item::text(&standing, "writer") == Some(writer);
-                Ok(if is_own { None } else { Some(standing) })
+                Ok(if is_own { Written::Once } else { Written::No(standing) })
             }
             Err(other) => Err(StoreError::unavailable(other)),
         }

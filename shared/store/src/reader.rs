@@ -21,6 +21,8 @@ pub struct Reader {
     pub log: Log,
     journal: Journal,
     draft: Reply,
+    /// Whether it has given a thread with an entry that is not stored, for a run that it took for dead.
+    pub(crate) has_repaired: bool,
 }
 
 /// What has become of an open run.
@@ -41,7 +43,14 @@ impl Store {
 
     pub(crate) fn reader_at(&self, key: &ThreadKey, head: Head) -> Reader {
         let log = self.log(key, &head.epoch);
-        Reader { key: key.clone(), head, log, journal: Journal::default(), draft: Reply::default() }
+        Reader {
+            key: key.clone(),
+            head,
+            log,
+            journal: Journal::default(),
+            draft: Reply::default(),
+            has_repaired: false,
+        }
     }
 }
 
@@ -61,7 +70,10 @@ impl Reader {
         while thread.open_run().is_some() && !self.is_alive(&thread).await? {
             match self.poll(&thread).await? {
                 Progress::Stored(entries) => entries.iter().for_each(|entry| thread.append(entry)),
-                Progress::Crashed(entry) => thread.append(&entry),
+                Progress::Crashed(entry) => {
+                    thread.append(&entry);
+                    self.has_repaired = true;
+                }
                 Progress::Streaming(_) => break,
             }
         }

@@ -14,6 +14,7 @@ use crate::error::{Result, StoreError};
 use crate::head::{Head, Listed};
 use crate::item::{self, Item, SK, s};
 use crate::key::{ThreadKey, owner_partition, words_partition};
+use crate::reader::Reader;
 
 const PARALLEL_THREADS: usize = 48;
 /// The words of so many threads are saved together, so a search that is cut off leaves the next one less to do.
@@ -45,6 +46,14 @@ struct Words {
     distinct: String,
     /// A run's last entry can land after its thread is free, and then changes no stamp.
     is_final: bool,
+}
+
+/// Nothing if the thread has gone or is damaged, which must not keep the others from being found.
+async fn readable(reader: &mut Reader) -> Result<Option<Thread>> {
+    match reader.thread().await {
+        Err(StoreError::NotFound | StoreError::Corrupt(_) | StoreError::NewerFormat(_)) => Ok(None),
+        thread => thread.map(Some),
+    }
 }
 
 /// Changes whenever what a thread says does. A run can add to it at any time, so one with a writer has none.
@@ -99,21 +108,14 @@ impl Store {
         Ok(parts.await?.into_iter().flatten().filter_map(named).collect())
     }
 
-    /// Nothing if the thread has gone or is damaged, which must not keep the others from being found.
-    async fn readable(&self, (key, head): &Candidate) -> Result<Option<Thread>> {
-        match self.reader_at(key, head.clone()).thread().await {
-            Err(StoreError::NotFound | StoreError::Corrupt(_) | StoreError::NewerFormat(_)) => Ok(None),
-            thread => thread.map(Some),
-        }
-    }
-
     /// Reads the words of these threads from their logs, and keeps them.
     async fn read_words(&self, pk: &str, threads: &[&Candidate]) -> Result<Vec<String>> {
-        let read = async |candidate| {
-            let thread = self.readable(candidate).await?;
+        let read = async |(key, head): &Candidate| {
+            let mut reader = self.reader_at(key, head.clone());
+            let thread = readable(&mut reader).await?;
             Ok::<_, StoreError>(thread.map(|thread| Words {
                 distinct: words::distinct(thread.said().map(|(.., text)| text)),
-                is_final: thread.open_run().is_none(),
+                is_final: thread.open_run().is_none() && !reader.has_repaired,
             }))
         };
         let reads: Vec<_> = threads.iter().map(|candidate| read(candidate)).collect();
@@ -139,8 +141,8 @@ impl Store {
         Ok(said.into_iter().map(|said| said.map(|said| said.distinct).unwrap_or_default()).collect())
     }
 
-    async fn describe(&self, candidate @ (key, head): &Candidate, query: &Query) -> Result<Found> {
-        let thread = self.readable(candidate).await?.unwrap_or_default();
+    async fn describe(&self, (key, head): &Candidate, query: &Query) -> Result<Found> {
+        let thread = readable(&mut self.reader_at(key, head.clone())).await?.unwrap_or_default();
         let counted = thread.said().map(|(turn, id, text)| (query.count_in(&text), turn, id, text));
         let best = counted.min_by_key(|(count, ..)| std::cmp::Reverse(*count));
         Ok(Found {

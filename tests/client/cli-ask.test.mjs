@@ -23,14 +23,17 @@ const { model, mcp, server, newChat } = await startStack({ after }, { toolsets: 
 const startAsking = (question, ...args) => spawnBinary("waybill", ["ask", question, "--url", server.url, ...args]);
 
 /** Runs it on a terminal, and types `line` once `prompt` shows. */
-async function askOnTerminal(question, prompt, line) {
+async function askOnTerminal(question, prompt, line, { thread, meanwhile } = {}) {
   const onTerminal = "import os, pty, sys; sys.exit(os.waitstatus_to_exitcode(pty.spawn(sys.argv[1:])))";
   const args = ["-c", onTerminal, binary("waybill"), "ask", question, "--url", server.url];
+  if (thread) args.push("--thread", thread);
   const child = spawn(process.env.WAYBILL_PYTHON ?? "python3", args, { cwd: tempDir() });
   const closed = once(child, "close");
   let screen = "";
   child.stdout.on("data", (text) => (screen += text));
-  await until(() => screen.includes(prompt)).finally(() => child.stdin.write(`${line}\n`));
+  await until(() => screen.includes(prompt))
+    .then(meanwhile)
+    .finally(() => child.stdin.write(`${line}\n`));
   const [code] = await closed;
   return { code, screen };
 }
@@ -182,6 +185,10 @@ test("with no terminal, a call that needs approval exits with 3 and a link to th
   const { code, stderr } = await ask(server, model.script(call("erase")).question, "--thread", "waits");
   assert.deepEqual([code, mcp.data.callsTo("erase")], [3, []]);
   assertHas(stderr, `${server.url}/?thread=waits`);
+
+  const next = await ask(server, "And another thing", "--thread", "waits");
+  assert.equal(next.code, 3);
+  assert.match(next.stderr, /was not asked.*\?thread=waits/s);
 });
 
 test("on a terminal it shows a call's arguments, and runs it only on a yes", async () => {
@@ -194,6 +201,22 @@ test("on a terminal it shows a call's arguments, and runs it only on a yes", asy
     assert.deepEqual([code, mcp.data.callsTo("erase").length], [0, calls], screen);
     assert.match(screen, /everything.*\[y\/N\].*Over\./s);
   }
+});
+
+test("Ctrl-C at an approval leaves it open, whatever is typed afterwards", async () => {
+  const [chat, before] = [newChat(), mcp.data.callsTo("erase").length];
+  const { question } = model.script(call("erase"), "Over.");
+  const { code, screen } = await askOnTerminal(question, "[y/N]", "\x03y", { thread: chat.threadId });
+  assert.deepEqual([code, mcp.data.callsTo("erase").length], [3, before], screen);
+  assert.equal((await chat.read()).interrupts.length, 1);
+});
+
+test("it says so if the thread has changed before the user answers", async () => {
+  const chat = newChat();
+  const options = { thread: chat.threadId, meanwhile: () => chat.request("DELETE") };
+  const { code, screen } = await askOnTerminal(model.script(call("erase")).question, "[y/N]", "n", options);
+  assert.equal(code, 1);
+  assertHas(screen, "Your answer was not used");
 });
 
 test("on a terminal it puts the model's question, and passes the choice on", async () => {

@@ -10,11 +10,12 @@ import { call, startModel } from "../support/model.mjs";
 import { rehearse } from "./support/rehearsal.mjs";
 import { callTable, itemsOf, writesEntry } from "./support/table.mjs";
 
+const lingering = gate();
 let model, mcp, aws, user;
 
 before(async () => {
   model = await startModel();
-  mcp = await startMcp({ tools: { look: () => "A heron." } });
+  mcp = await startMcp({ tools: { look: () => "A heron.", linger: () => lingering.then(() => "An egret.") } });
   aws = await rehearse({
     parameters: {
       ProviderModel: model.env.PROVIDER_MODEL,
@@ -86,6 +87,15 @@ describe("while a step's results are being stored", () => {
     write.land();
     assert.deepEqual([(await run.done).outcome, run.results[0].content], ["cancelled", "A heron."]);
   });
+});
+
+test("after Stop, a result that still comes is not put to the model", async () => {
+  const [chat, script] = [user.chat(), model.script(call("linger"), "Never said.")];
+  const run = chat.start(script.question);
+  await until(() => mcp.callsTo("linger").length === 1);
+  assert.deepEqual((await chat.cancel(run.runId)).body, { cancelled: true });
+  lingering.open();
+  assert.deepEqual([(await run.done).outcome, script.requests.length], ["cancelled", 1]);
 });
 
 test("a write that the run waits for, and that fails, is reported as storage's failure", async () => {

@@ -194,7 +194,7 @@ impl Held<'_> {
         Ok(())
     }
 
-    /// As `commit`, but returns at once, so that the model can be called meanwhile. Until the entry has landed, the client
+    /// As `commit`, but does not wait for the write, so that the model can be called meanwhile. Until the entry has landed, the client
     /// hears nothing of it or of what follows, and nothing else is stored.
     pub async fn commit_behind(&mut self, entry: Entry, blobs: Vec<Blob>) -> Result<(), EarlyEnd> {
         self.written().await.map_err(EarlyEnd::Unwritable)?;
@@ -205,7 +205,7 @@ impl Held<'_> {
         let withheld = run.stream.withhold(|projector| projector.entry(&self.thread, &entry));
         let (lease, signal) = (run.leased.lease.clone(), run.leased.signal.clone());
         let write = async move {
-            let (stored, _) = tokio::join!(lease.append(at, &entry, blobs), signal.confirm(&lease));
+            let stored = lease.append(at, &entry, blobs).await;
             match &stored {
                 Ok(_) => withheld.release(),
                 Err(_) => signal.raise(StopReason::LeaseLost),
@@ -213,6 +213,8 @@ impl Held<'_> {
             stored.map_err(FailedWrite::Results)
         };
         self.writing = Some(tokio::spawn(write.in_current_span()));
+        // No prompt is paid for after Stop. After a quick call the last look is still recent enough.
+        let _ = run.leased.signal.confirm(&run.leased.lease).await;
         Ok(())
     }
 

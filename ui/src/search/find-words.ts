@@ -6,8 +6,20 @@ export type Span = [from: number, to: number];
 /** Words within so many characters are in one place. */
 const NEAR = 200;
 
-const PLAINER: Record<string, string> = { ß: "ss", æ: "ae", œ: "oe", ς: "σ", ø: "o", ł: "l", đ: "d", ı: "i", "’": "'" };
-const ACCENTS = /[\u0300-\u036f]|[\u0591-\u05bd]|[\u05c1\u05c2]|[\u064b-\u0652]/g;
+const PLAINER: Record<string, string> = {
+  ß: "ss",
+  æ: "ae",
+  œ: "oe",
+  ς: "σ",
+  ø: "o",
+  ł: "l",
+  đ: "d",
+  ı: "i",
+  "’": "'",
+  "\u05f3": "'",
+  "\u05f4": '"',
+};
+const ACCENTS = /[\u0300-\u036f]|[\u0591-\u05bd]|[\u05c1\u05c2]|[\u064b-\u0655]/g;
 const PUNCTUATION = /^["'“”‘,.;:!?()。、]+|["'“”‘,.;:!?()。、]+$/g;
 /** A letter or a digit of a script that puts spaces between its words. */
 const JOINS = /(?![\u0e00-\u0eff\u{1000}-\u{109f}\u1780-\u17ff\u2e80-\u9fff\u{20000}-\u{10ffff}])[\p{L}\p{N}]/u;

@@ -1,5 +1,6 @@
 //! `waybill ask`: one turn from the terminal.
 
+mod answers;
 mod printer;
 
 use std::io::IsTerminal;
@@ -60,6 +61,10 @@ pub async fn run(options: Options) -> Result<ExitCode> {
         Some(thread) => last_turn(&client, thread).await?,
         None => Value::Null,
     };
+    if let Some(thread) = options.thread.as_ref().filter(|_| !interrupts_of(&stored).is_empty()) {
+        eprintln!("The question was not asked, since the thread waits for an answer.");
+        return Ok(waiting(interrupts_of(&stored), &client.page(thread)));
+    }
     // With it, a run does not close with the whole thread. A program that reads the events may want that snapshot.
     let mut last_message = (!options.json).then(|| last_message_id(&stored));
     let thread = options.thread.unwrap_or_else(|| id::mint("thread"));
@@ -78,12 +83,19 @@ pub async fn run(options: Options) -> Result<ExitCode> {
             input["forwardedProps"]["waybill"]["lastMessageId"] = id;
         }
         let last = follow(&client, &thread, &input, &mut printer).await?;
-        let interrupts = last["outcome"]["interrupts"].as_array().cloned().unwrap_or_default();
+        let interrupts = interrupts_of(&last["outcome"]);
         let can_ask = !options.json && std::io::stdin().is_terminal();
         if can_ask
             && !interrupts.is_empty()
-            && let Some(resume) = interrupts.iter().map(answer).collect::<Option<Vec<_>>>()
+            && let Some(resume) = answers::ask_user(interrupts.to_vec()).await
         {
+            let now = last_turn(&client, &thread).await?;
+            anyhow::ensure!(
+                interrupts_of(&now).iter().any(|open| open["id"] == interrupts[0]["id"]),
+                "Your answer was not used: meanwhile this was answered elsewhere, or the thread was changed. See {}",
+                client.page(&thread)
+            );
+            last_message = Some(last_message_id(&now));
             input = json!({"threadId": thread, "messages": [], "resume": resume});
             continue;
         }
@@ -93,15 +105,22 @@ pub async fn run(options: Options) -> Result<ExitCode> {
         match (last["type"].as_str(), last["outcome"]["type"].as_str()) {
             (Some("RUN_ERROR"), _) => bail!("{} ({})", field(&last, "message"), field(&last, "code")),
             (_, Some("cancelled")) => bail!("The run was stopped."),
-            (_, Some("interrupt")) => {
-                interrupts.iter().for_each(|interrupt| {
-                    eprintln!("waiting: {} Answer it at {}", field(interrupt, "message"), client.page(&thread))
-                });
-                return Ok(ExitCode::from(WAITING));
-            }
+            (_, Some("interrupt")) => return Ok(waiting(interrupts, &client.page(&thread))),
             _ => return Ok(ExitCode::SUCCESS),
         }
     }
+}
+
+/// Of a thread, or of a run's outcome.
+fn interrupts_of(holder: &Value) -> &[Value] {
+    holder["interrupts"].as_array().map_or(&[], Vec::as_slice)
+}
+
+fn waiting(interrupts: &[Value], page: &Url) -> ExitCode {
+    for interrupt in interrupts {
+        eprintln!("waiting: {} Answer it at {page}", field(interrupt, "message"));
+    }
+    ExitCode::from(WAITING)
 }
 
 /// The thread with only its last turn, or null if there is none.
@@ -139,29 +158,4 @@ async fn follow(client: &Client, thread: &str, input: &Value, printer: &mut Prin
     tokio::select! { last = &mut printing => return last, _ = ctrl_c() => {} }
     client.json(client.api(Method::POST, &["threads", thread, "cancel"]).json(&json!({"runId": run}))).await?;
     tokio::select! { last = printing => last, _ = ctrl_c() => bail!("Interrupted.") }
-}
-
-/// Asks for an approval or a single choice. A form needs the page.
-fn answer(interrupt: &Value) -> Option<Value> {
-    let read = |prompt: &str| {
-        // What was typed before the question was shown is no answer to it.
-        #[cfg(unix)]
-        let _ = nix::sys::termios::tcflush(std::io::stdin(), nix::sys::termios::FlushArg::TCIFLUSH);
-        eprint!("{} {prompt} ", field(interrupt, "message"));
-        std::io::stdin().lines().next()?.ok().map(|line| line.trim().to_lowercase())
-    };
-    let payload = if interrupt["reason"] == "tool_call" {
-        eprintln!("  with {}", field(&interrupt["metadata"], "argumentsText"));
-        match &*read("[y/N], or t for this thread, a for always:")? {
-            "y" | "yes" => json!({"approved": true}),
-            "t" | "thread" => json!({"approved": true, "remember": "thread"}),
-            "a" | "always" => json!({"approved": true, "remember": "always"}),
-            _ => json!({"approved": false}),
-        }
-    } else {
-        let options = interrupt["responseSchema"]["properties"]["choice"]["oneOf"].as_array()?;
-        (1..).zip(options).for_each(|(number, option)| eprintln!("  {number}. {}", field(option, "title")));
-        json!({"choice": options.get(read("[number]")?.parse::<usize>().ok()?.checked_sub(1)?)?["const"]})
-    };
-    Some(json!({"interruptId": interrupt["id"], "status": "resolved", "payload": payload}))
 }

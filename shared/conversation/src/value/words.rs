@@ -29,8 +29,8 @@ fn fold_into(out: &mut String, letter: char) {
     decompose_compatible(letter, |part| {
         for lower in part.to_lowercase() {
             match lower {
-                // Accents, and the vowel marks of Hebrew and Arabic.
-                '\u{300}'..='\u{36f}' | '\u{591}'..='\u{5bd}' | '\u{5c1}' | '\u{5c2}' | '\u{64b}'..='\u{652}' => {}
+                // Accents, the vowel marks of Hebrew and Arabic, and the hamza on a letter.
+                '\u{300}'..='\u{36f}' | '\u{591}'..='\u{5bd}' | '\u{5c1}' | '\u{5c2}' | '\u{64b}'..='\u{655}' => {}
                 'ß' => out.push_str("ss"),
                 'æ' => out.push_str("ae"),
                 'œ' => out.push_str("oe"),
@@ -39,7 +39,9 @@ fn fold_into(out: &mut String, letter: char) {
                 'ł' => out.push('l'),
                 'đ' => out.push('d'),
                 'ı' => out.push('i'),
-                '’' => out.push('\''),
+                // With Hebrew's geresh and gershayim, for which people type quotes.
+                '’' | '\u{5f3}' => out.push('\''),
+                '\u{5f4}' => out.push('"'),
                 other => out.push(other),
             }
         }

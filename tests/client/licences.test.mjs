@@ -12,6 +12,7 @@ const ALLOWED = [
   "Apache-2.0",
   "BSD-2-Clause",
   "BSD-3-Clause",
+  "CDLA-Permissive-2.0", // Of Mozilla's root certificates. Like MIT, it asks only that its text goes along.
   "ISC",
   "MIT",
   "MIT-0",

@@ -1,23 +1,34 @@
 //! Putting a run's interrupts to the user at the terminal.
 
+use std::time::Duration;
+
 use serde_json::{Value, json};
 use tokio::signal::ctrl_c;
 use tokio::sync::oneshot;
 
 use super::printer::field;
 
+/// A Ctrl-C reaches the runtime a moment later than a line that is typed after it.
+const SIGNAL_DELAY: Duration = Duration::from_millis(20);
+
 /// The `resume` for all of them. Nothing if one cannot be answered here, or the user presses Ctrl-C or Ctrl-D.
 pub async fn ask_user(interrupts: Vec<Value>) -> Option<Vec<Value>> {
-    let (sender, answers) = oneshot::channel();
-    // A read of the terminal cannot be called off, so it has a thread that the command's exit does not wait for.
-    std::thread::spawn(move || sender.send(interrupts.iter().map(answer).collect()));
+    let asking = async {
+        let (sender, answers) = oneshot::channel();
+        // A read of the terminal cannot be called off, so it has a thread that the command's exit does not wait for.
+        std::thread::spawn(move || sender.send(interrupts.iter().map(answer).collect()));
+        let answers = answers.await.ok()?;
+        tokio::time::sleep(SIGNAL_DELAY).await;
+        answers
+    };
+    // In this order, Ctrl-C is listened for before any question is shown.
     tokio::select! {
         biased;
         _ = ctrl_c() => {
             eprintln!();
             None
         }
-        answers = answers => answers.ok()?,
+        answers = asking => answers,
     }
 }
 

@@ -5,7 +5,7 @@ import assert from "node:assert/strict";
 import { describe, test } from "node:test";
 import { userMessage } from "../support/client.mjs";
 import { attachment, base64, withFiles } from "../support/files.mjs";
-import { listen, sendJson } from "../support/http.mjs";
+import { listen, sendJson, until } from "../support/http.mjs";
 import { asWritten, dense, EXACT, toJson } from "../support/json.mjs";
 import { declares, inputRequired, sendEvents, structured, text, unhinted } from "../support/mcp.mjs";
 import { call } from "../support/model.mjs";
@@ -117,7 +117,8 @@ describe("a tool list", () => {
       env: { PROVIDER_CONTEXT_TOKENS: "9000000" },
     });
     fits(`of 5 MB on ${pages} is offered whole`, options, async ({ server, chat }) => {
-      assert.equal((await server.get("/connections")).tools.length, 63);
+      // On a busy machine, the listing outlasts the wait of one request.
+      await until(async () => (await server.get("/connections")).tools.length === 63);
       assert.equal((await chat.use(call("tool_61"))).content, "Ran.");
     });
   }

@@ -53,6 +53,15 @@ test("the answer is printed as it comes", async () => {
   assert.equal((await asking.exited).stdout, "First last\n");
 });
 
+test("a reader that leaves early, as head does, causes no message", async () => {
+  const rest = gate();
+  const asking = startAsking(model.script({ text: ["First", rest, " last"] }).question);
+  await until(() => asking.output.stdout === "First");
+  await once(asking.child.stdout.destroy(), "close");
+  rest.open();
+  assert.deepEqual(await asking.exited, { code: 1, stdout: "First", stderr: "" });
+});
+
 test("--thread continues the thread that it printed", async () => {
   const [, thread] = (await ask(server, "One")).stderr.match(/^thread: (.+)$/m);
   await ask(server, "Two", "--thread", thread);

@@ -84,9 +84,6 @@ pub struct Client<D> {
 impl<D: Dialect> Client<D> {
     pub fn new(settings: ModelSettings) -> reqwest::Result<Self> {
         let http = waybill_http::client().connect_timeout(Duration::from_secs(10)).read_timeout(settings.idle_timeout);
-        // Reading the system's certificates is a quarter of a cold start.
-        let is_plain = settings.base_url.as_ref().is_some_and(|url| url.starts_with("http://"));
-        let http = if is_plain { http.tls_certs_only([]) } else { http };
         Ok(Self { http: http.build()?, settings, takes_options: OnceLock::new(), dialect: PhantomData })
     }
 

@@ -4,6 +4,7 @@ import { writeFileSync } from "node:fs";
 import { cpus, loadavg, release, totalmem } from "node:os";
 import { parseArgs } from "node:util";
 import { chart } from "./chart.mjs";
+import { times } from "./meter.mjs";
 import { startModel } from "./model.mjs";
 import { figure, Table, Targets } from "./report.mjs";
 import { cli, page } from "./scenarios/clients.mjs";
@@ -15,7 +16,7 @@ import { extremes } from "./scenarios/extremes.mjs";
 import { floors } from "./scenarios/floors.mjs";
 import { attach, stop } from "./scenarios/live.mjs";
 import { longThread, smallWindow } from "./scenarios/long-thread.mjs";
-import { cold, routes } from "./scenarios/routes.mjs";
+import { cold, coldDeployed, routes } from "./scenarios/routes.mjs";
 import { manyKeys, manyThreads, manyTools } from "./scenarios/scale.mjs";
 import { search } from "./scenarios/search.mjs";
 import { storedBytes, threadLength, wideThreadLength } from "./scenarios/thread-length.mjs";
@@ -26,6 +27,7 @@ import { installPeers, startSubject, SUBJECTS } from "./subjects.mjs";
 // Starts come first and large values last: the larger this process has grown, the longer it takes to fork.
 const SCENARIOS = {
   cold,
+  "cold-deployed": coldDeployed,
   start: comparison.start,
   "first-token": comparison.firstToken,
   burst: comparison.burst,
@@ -130,13 +132,19 @@ class Bench {
 
   /** Every chosen subject that is not apart. They are started once, for all the scenarios that compare them. */
   async everyone() {
-    if (!this.#everyone) {
-      const names = this.subjects.filter((name) => !SUBJECTS[name].apart);
-      installPeers(names);
-      this.#everyone = [];
-      for (const name of names) this.#everyone.push(await startSubject(name, this.model));
-    }
+    this.#everyone ??= await this.#start(this.subjects.filter((name) => !SUBJECTS[name].apart));
     return this.#everyone;
+  }
+
+  async #start(names) {
+    installPeers(names);
+    return times(names.length, (at) => startSubject(names[at], this.model));
+  }
+
+  /** Runs `use` on new instances of those of these subjects that were chosen, all at once. */
+  async together(names, use) {
+    const subjects = await this.#start(names.filter((name) => this.subjects.includes(name)));
+    await use(subjects).finally(() => Promise.all(subjects.map(({ stop }) => stop())));
   }
 
   /** Runs `use` on a new instance of each of these subjects, if it was chosen. */

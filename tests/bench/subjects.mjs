@@ -10,6 +10,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { listen } from "../support/http.mjs";
 import { LambdaFunction, readPrelude, restEvent, serveInvoke, startStores } from "../support/lambda.mjs";
 import { MODERN } from "../support/mcp.mjs";
+import { behindTls } from "../support/tls.mjs";
 import { repoRoot, startWaybill, tempDir } from "../support/waybill.mjs";
 import { startTap } from "./tap.mjs";
 import { startTools } from "./tools.mjs";
@@ -66,13 +67,15 @@ async function startCompute() {
 
 /**
  * The function binaries, one process each, with `waybill stores` beside them. With `delayMs`, calls are counted.
+ * With a `certificate`, the stores are behind TLS.
  * With `withCompute`, jobs go to the compute function as in a deployment, and not to their callers' own children.
  */
-async function startFunctions({ model, tools, env, delayMs, withCompute }) {
+async function startFunctions({ model, tools, env, delayMs, certificate, withCompute }) {
   const compute = withCompute ? await startCompute() : undefined;
   const dataDir = tempDir();
   const stores = await startStores(dataDir);
   const tap = delayMs === undefined ? undefined : await startTap(stores.env.AWS_ENDPOINT_URL_DYNAMODB, delayMs);
+  const front = certificate ? await behindTls(stores.env.AWS_ENDPOINT_URL_DYNAMODB, certificate) : tap;
   const settings = {
     ...stores.env,
     ...compute?.env,
@@ -82,7 +85,10 @@ async function startFunctions({ model, tools, env, delayMs, withCompute }) {
     MCP_AGENT_DAILY_TOKENS: "1000000000000",
     ...env,
   };
-  const tapped = { ...settings, ...(tap && { AWS_ENDPOINT_URL_DYNAMODB: tap.url, AWS_ENDPOINT_URL_S3: tap.url }) };
+  const tapped = {
+    ...settings,
+    ...(front && { AWS_ENDPOINT_URL_DYNAMODB: front.url, AWS_ENDPOINT_URL_S3: front.url }),
+  };
   const functionOf = (binary, env) => new LambdaFunction({ binary, env, timeoutSeconds: HANG_MS / 1000 });
   const functions = new Map(ROUTES.map(([binary]) => [binary, functionOf(binary, tapped)]));
   if (compute) functions.set("compute", compute.target);
@@ -143,7 +149,7 @@ async function startFunctions({ model, tools, env, delayMs, withCompute }) {
     start() {},
     async stop() {
       await kill();
-      tap?.stop();
+      front?.stop();
       await compute?.stop();
       await stores.stop();
     },
@@ -313,7 +319,7 @@ export function installPeers(names) {
   execFileSync(join(repoRoot, "tests/bench/peers/install"), peers, { stdio: "inherit" });
 }
 
-/** Starts a subject with an MCP server of its own. `options` are `mcp`, `env`, `delayMs` and `withCompute`. */
+/** Starts a subject with an MCP server of its own. `options` are `mcp`, `env`, `delayMs`, `certificate` and `withCompute`. */
 export async function startSubject(name, model, { mcp, ...options } = {}) {
   const { launch, title, peer, protocol = MODERN, ...definition } = SUBJECTS[name];
   const tools = await startTools({ protocol, ...mcp });

@@ -1,42 +1,19 @@
 // Whose certificates a function and the command trust, for storage as for a provider.
 
 import assert from "node:assert/strict";
-import { execFileSync } from "node:child_process";
-import { once } from "node:events";
-import { readFileSync } from "node:fs";
-import { connect } from "node:net";
-import { join } from "node:path";
 import { text } from "node:stream/consumers";
 import { after, before, test } from "node:test";
-import { createServer } from "node:tls";
 import { Chat, Run, userMessage } from "../support/client.mjs";
 import { LambdaFunction, readPrelude, restEvent, startStores } from "../support/lambda.mjs";
 import { startModel } from "../support/model.mjs";
-import { startWaybill, tempDir } from "../support/waybill.mjs";
+import { behindTls, certify, trusting } from "../support/tls.mjs";
+import { startWaybill } from "../support/waybill.mjs";
 
-const folder = tempDir();
-
-/** Makes `name.pem` and `name.key`. With a signer it is for the server at `address`, and otherwise an authority. */
-function certify(name, signer, address) {
-  const own = `req -x509 -newkey rsa:2048 -nodes -days 2 -subj /CN=${name} -keyout ${name}.key -out ${name}.pem`;
-  const signed = ` -CA ${signer}.pem -CAkey ${signer}.key -addext basicConstraints=CA:FALSE -addext subjectAltName=IP:${address}`;
-  execFileSync("openssl", (own + (signer ? signed : "")).split(" "), { cwd: folder, stdio: "pipe" });
+async function urlBehindTls(t, url, certificate) {
+  const server = await behindTls(url, certificate);
+  t.after(server.stop);
+  return server.url;
 }
-
-/** The same server under `https`. */
-async function behindTls(t, url, name) {
-  const [cert, key] = ["pem", "key"].map((kind) => readFileSync(join(folder, `${name}.${kind}`)));
-  const server = createServer({ cert, key }, (client) => {
-    const upstream = connect(new URL(url).port, "127.0.0.1");
-    client.pipe(upstream).pipe(client);
-    for (const socket of [client, upstream]) socket.on("error", () => {}).unref();
-  });
-  await once(server.listen(0, "127.0.0.1"), "listening");
-  t.after(() => void server.close());
-  return url.replace(/^http:\/\/[^/]+/, `https://127.0.0.1:${server.address().port}`);
-}
-
-const trusting = (authority) => ({ SSL_CERT_FILE: join(folder, `${authority}.pem`), SSL_CERT_DIR: tempDir() });
 
 let model, stores;
 
@@ -74,7 +51,7 @@ for (const [what, authority, certificate, isTrusted] of [
   for (const [who, ask] of Object.entries({ "a function": askFunction, "the command": askCommand })) {
     test(`${who}, and a provider with a certificate of ${what}`, async (t) => {
       const script = model.script("In confidence.");
-      const url = await behindTls(t, model.env.PROVIDER_BASE_URL, certificate);
+      const url = await urlBehindTls(t, model.env.PROVIDER_BASE_URL, certificate);
       const env = { ...trusting(authority), PROVIDER_BASE_URL: url, MCP_AGENT_MODEL_RETRIES: "0" };
       const { run } = await ask(t, env, script.question);
       const expected = isTrusted ? ["success", 1] : ["provider_unavailable", 0];
@@ -83,7 +60,7 @@ for (const [what, authority, certificate, isTrusted] of [
   }
 
   test(`a function, and a table with a certificate of ${what}`, async (t) => {
-    const url = await behindTls(t, stores.env.AWS_ENDPOINT_URL_DYNAMODB, certificate);
+    const url = await urlBehindTls(t, stores.env.AWS_ENDPOINT_URL_DYNAMODB, certificate);
     const env = { ...trusting(authority), AWS_ENDPOINT_URL_DYNAMODB: url };
     const { status } = await askFunction(t, env, model.script("Kept.").question);
     assert.equal(status, isTrusted ? 200 : 503);

@@ -6,7 +6,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { Thread } from "../client.mjs";
 import { cpuClock, measure, measureCold, memory, times } from "../meter.mjs";
 import { markdown, median, spread, Table } from "../report.mjs";
-import { installPeers, overHttp, startSubject, SUBJECTS } from "../subjects.mjs";
+import { overHttp, SUBJECTS } from "../subjects.mjs";
 import { GAUGE, survey } from "../tools.mjs";
 
 const START = "Process start to first complete run, ms";
@@ -160,16 +160,13 @@ export async function toolTurn(bench) {
 
 /** The same figures beside a server in Rust. It is kept apart, since it is put together here and is nobody's product. */
 export async function rustPeer(bench) {
-  const names = ["functions", "delayed", "rig"].filter((name) => bench.subjects.includes(name));
   const headlines = { functions: { [START]: HEADLINES.functions[START], [PACED]: HEADLINES.functions[PACED] } };
   const against = "a Rust server that stores nothing";
   const comparison = new Comparison(bench, { against, title: "Rig", wanted: {}, headlines });
-  installPeers(names);
-  const subjects = [];
-  for (const name of names) subjects.push(await startSubject(name, bench.model));
-  const apart = Object.assign(Object.create(bench), { comparison, everyone: () => subjects });
-  for (const scenario of [start, firstToken, burst, paced, toolTurn]) await scenario(apart);
-  await Promise.all(subjects.map(({ stop }) => stop()));
+  await bench.together(["functions", "delayed", "rig"], async (subjects) => {
+    const apart = Object.assign(Object.create(bench), { comparison, everyone: () => subjects });
+    for (const scenario of [start, firstToken, burst, paced, toolTurn]) await scenario(apart);
+  });
   bench.sections.push(...comparison.finish());
 }
 

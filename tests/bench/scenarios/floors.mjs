@@ -5,8 +5,7 @@ import { once } from "node:events";
 import http from "node:http";
 import { text } from "node:stream/consumers";
 import { fetchBytes, Thread } from "../client.mjs";
-import { measure, measureCold, times } from "../meter.mjs";
-import { installPeers, startSubject } from "../subjects.mjs";
+import { cpuClock, measure, measureCold, times } from "../meter.mjs";
 import { pacedCpu } from "./comparison.mjs";
 
 /** This route makes one storage call and nothing else. */
@@ -20,6 +19,18 @@ async function askThroughRelay(relay, options) {
   const [response] = await once(request, "response");
   const answer = await text(response).finally(plan.forget);
   assert.equal(answer.match(/"content":"[^"]/g).length, plan.words.length, "the relay lost a token");
+}
+
+/** A run of one token a second saves its answer and looks for Stop as often as one of 50. This is a fiftieth of its second. */
+async function upkeepCpu(subject) {
+  const SECONDS = 3;
+  let cpu, cpuMs;
+  const onToken = (at) => {
+    if (at === 1) cpu = cpuClock(subject);
+    if (at === 1 + SECONDS) cpuMs = cpu();
+  };
+  await new Thread(subject).ask({ tokens: SECONDS + 2, gapMs: 1000, onToken });
+  return (1000 * cpuMs) / (50 * SECONDS);
 }
 
 export async function floors(bench) {
@@ -40,15 +51,14 @@ export async function floors(bench) {
     pings.forEach(({ wallMs }) => add("A warm request that makes one storage call of 5 ms, ms", wallMs));
   });
 
-  const names = ["functions", "relay"].filter((name) => bench.subjects.includes(name));
-  installPeers(names);
-  const subjects = [];
-  for (const name of names) subjects.push(await startSubject(name, bench.model));
-  const ask = (subject, plan) => (subject.peer ? askThroughRelay(subject, plan) : new Thread(subject).ask(plan));
-  for (const subject of subjects) await ask(subject, { tokens: 300, gapMs: 1 });
-  await times(2 * bench.rounds, async () => {
-    for (const subject of subjects) {
-      add(`${subject.title}: CPU per token at 50 a second, µs`, await pacedCpu(subject, 50, ask));
-    }
-  }).finally(() => Promise.all(subjects.map(({ stop }) => stop())));
+  await bench.together(["functions", "relay"], async (subjects) => {
+    const ask = (subject, plan) => (subject.peer ? askThroughRelay(subject, plan) : new Thread(subject).ask(plan));
+    for (const subject of subjects) await ask(subject, { tokens: 300, gapMs: 1 });
+    await times(2 * bench.rounds, async () => {
+      for (const subject of subjects) {
+        add(`${subject.title}: CPU per token at 50 a second, µs`, await pacedCpu(subject, 50, ask));
+        if (!subject.peer) add("Of that, for the journal and Stop, µs", await upkeepCpu(subject));
+      }
+    });
+  });
 }

@@ -4,6 +4,7 @@ import assert from "node:assert/strict";
 import { statSync } from "node:fs";
 import { binary } from "../../support/waybill.mjs";
 import { fetchBytes, Thread } from "../client.mjs";
+import { startDeployed } from "../deployed.mjs";
 import { measure, measureCold, times } from "../meter.mjs";
 import { functionNames } from "../subjects.mjs";
 import { GAUGE, survey, VIEW, WITH_VIEW } from "../tools.mjs";
@@ -73,6 +74,18 @@ export async function cold(bench) {
     bench.targets.atMost("Start to first answer, slowest function that only reads", worst("wallMs"), 30, " ms");
     bench.targets.atMost("Start to first answer, run function", table.median("post-run", "wallMs"), 45, " ms");
   });
+}
+
+export async function coldDeployed(bench) {
+  if (!bench.subjects.includes("functions")) return;
+  const table = bench.table("A turn with a 40 kB result, on Bedrock and with TLS to it and to the stores");
+  const fields = ["wallMs", "cpuMs", "peakMiB"];
+  const subject = await startDeployed();
+  await subject.turn();
+  await times(bench.rounds, async () => {
+    table.record("From process start", await measureCold(subject, subject.turn), fields);
+    table.record("The next turn", await measure(subject, subject.turn), fields);
+  }).finally(subject.stop);
 }
 
 export async function routes(bench) {

@@ -53,15 +53,6 @@ test("the answer is printed as it comes", async () => {
   assert.equal((await asking.exited).stdout, "First last\n");
 });
 
-test("a reader that leaves early, as head does, causes no message", async () => {
-  const rest = gate();
-  const asking = startAsking(model.script({ text: ["First", rest, " last"] }).question);
-  await until(() => asking.output.stdout === "First");
-  await once(asking.child.stdout.destroy(), "close");
-  rest.open();
-  assert.deepEqual(await asking.exited, { code: 1, stdout: "First", stderr: "" });
-});
-
 test("--thread continues the thread that it printed", async () => {
   const [, thread] = (await ask(server, "One")).stderr.match(/^thread: (.+)$/m);
   await ask(server, "Two", "--thread", thread);
@@ -189,6 +180,22 @@ test("Ctrl-C stops the run on the server too", async () => {
   assert.equal((await asking.exited).code, 1);
   assert.equal((await chat.read()).lastRun.status, "cancelled");
 });
+
+for (const [output, next] of [
+  ["stdout", { text: [" more", forever] }],
+  ["stderr", call("find")],
+]) {
+  test(`a reader that leaves ${output} early, as head does, stops the run and causes no message`, async () => {
+    const [chat, closed] = [newChat(), gate()];
+    const { question } = model.script({ ...next, text: ["First", closed, ...(next.text ?? [])] }, { text: [forever] });
+    const asking = startAsking(question, "--thread", chat.threadId);
+    await until(() => asking.output.stdout === "First");
+    await once(asking.child[output].destroy(), "close");
+    closed.open();
+    const { code, stderr } = await asking.exited;
+    assert.deepEqual([code, stderr, (await chat.read()).lastRun.status], [1, "", "cancelled"]);
+  });
+}
 
 test("with no terminal, a call that needs approval exits with 3 and a link to the thread", async () => {
   const { code, stderr } = await ask(server, model.script(call("erase")).question, "--thread", "waits");

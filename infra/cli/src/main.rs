@@ -12,7 +12,6 @@ mod serve;
 mod stores;
 mod upload;
 
-use std::io::ErrorKind;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -83,8 +82,7 @@ fn main() -> ExitCode {
     let lines = tracing_subscriber::fmt::layer().with_writer(std::io::stderr).with_target(false);
     tracing_subscriber::registry().with(lines).with(waybill_api::lambda::log_filter(level)).init();
     loaded.and_then(|()| run(command)).unwrap_or_else(|error| {
-        // Whoever closes the output early, as `head` does, has read what they wanted.
-        if !error.downcast_ref::<std::io::Error>().is_some_and(|error| error.kind() == ErrorKind::BrokenPipe) {
+        if !ask::is_output_closed(&error) {
             eprintln!("error: {error:#}");
         }
         ExitCode::FAILURE

@@ -11,6 +11,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use backon::{ConstantBuilder, Retryable};
+use futures::StreamExt;
 use reqwest::{Method, StatusCode};
 use serde_json::{Value, json};
 use tokio::signal::ctrl_c;
@@ -19,6 +20,7 @@ use url::Url;
 use waybill_conversation::{id, text};
 
 use crate::client::{Client, printable};
+pub use printer::is_output_closed;
 use printer::{Printer, field};
 
 /// A run outlives its stream, so after one has broken it is attached to, in so many attempts.
@@ -139,9 +141,12 @@ fn last_message_id(thread: &Value) -> Value {
     thread["messages"].as_array().into_iter().flatten().rfind(counts).map_or(Value::Null, |last| last["id"].clone())
 }
 
-/// Prints a run, and gives its terminal event. Ctrl-C stops the run, which closing the connection would not.
+/// Prints a run, and gives its terminal event. Ctrl-C or a closed output stops the run, which closing the
+/// connection would not.
 async fn follow(client: &Client, thread: &str, input: &Value, printer: &mut Printer) -> Result<Value> {
     let run = &input["runId"];
+    let attach = || client.events(client.api(Method::GET, &["threads", thread, "events"]));
+    let stop = || client.json(client.api(Method::POST, &["threads", thread, "cancel"]).json(&json!({"runId": run})));
     let mut printing = pin!(async {
         let mut events = client.events(client.api(Method::POST, &["runs"]).json(input)).await?;
         loop {
@@ -149,13 +154,26 @@ async fn follow(client: &Client, thread: &str, input: &Value, printer: &mut Prin
                 return Ok(last);
             }
             sleep(PAUSE).await;
-            let attach = || client.events(client.api(Method::GET, &["threads", thread, "events"]));
             let patience = ConstantBuilder::new().with_delay(PAUSE).with_max_times(ATTEMPTS);
             let lost = || format!("The stream broke off, and the run may go on. See {}", client.page(thread));
             events = attach.retry(patience).await.with_context(lost)?;
         }
     });
-    tokio::select! { last = &mut printing => return last, _ = ctrl_c() => {} }
-    client.json(client.api(Method::POST, &["threads", thread, "cancel"]).json(&json!({"runId": run}))).await?;
-    tokio::select! { last = printing => last, _ = ctrl_c() => bail!("Interrupted.") }
+    let printed = tokio::select! { last = &mut printing => Some(last), _ = ctrl_c() => None };
+    let ending = async {
+        match printed {
+            Some(Err(error)) if is_output_closed(&error) => {
+                stop().await?;
+                // The thread is free for the next command once the run's stream has ended.
+                attach().await?.count().await;
+                Err(error)
+            }
+            Some(last) => last,
+            None => {
+                stop().await?;
+                printing.await
+            }
+        }
+    };
+    tokio::select! { last = ending => last, _ = ctrl_c() => bail!("Interrupted.") }
 }

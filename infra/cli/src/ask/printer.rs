@@ -1,7 +1,7 @@
 //! Printing a run's events. A stream that is attached to plays the run from its start, and nothing is printed twice.
 
 use std::collections::{HashMap, HashSet};
-use std::io::{Write, stdout};
+use std::io::{ErrorKind, Write, stderr, stdout};
 
 use anyhow::{Result, ensure};
 use futures::StreamExt;
@@ -28,6 +28,11 @@ pub struct Printer {
 
 pub fn field(value: &Value, name: &str) -> String {
     printable(value[name].as_str().unwrap_or_default())
+}
+
+/// Whether the reader of the output has left early, as `head` does.
+pub fn is_output_closed(error: &anyhow::Error) -> bool {
+    error.downcast_ref::<std::io::Error>().is_some_and(|error| error.kind() == ErrorKind::BrokenPipe)
 }
 
 fn line(text: &str) -> String {
@@ -86,31 +91,33 @@ impl Printer {
         match kind {
             "TEXT_MESSAGE_CONTENT" => match self.unprinted(id, &field(event, "delta")) {
                 new if number.is_none() => write!(stdout(), "{new}")?,
-                new if !new.is_empty() => eprintln!("{margin}{}", line(&new)),
+                new if !new.is_empty() => writeln!(stderr(), "{margin}{}", line(&new))?,
                 _ => {}
             },
             "TOOL_CALL_START" => drop(self.pieces.insert(id, field(event, "toolCallName") + " ")),
             "TOOL_CALL_ARGS" => self.pieces.entry(id).or_default().push_str(&field(event, "delta")),
             "CUSTOM" if event["name"] == "waybill.waiting" => {
-                eprintln!("waiting for the model: {}", field(&event["value"], "reason").replace('_', " "))
+                writeln!(stderr(), "waiting for the model: {}", field(&event["value"], "reason").replace('_', " "))?
             }
             _ if !self.seen.insert([kind.into(), id.clone()]) => {}
-            "SUBAGENT_STARTED" => eprintln!("{margin}subagent: {}", line(&field(event, "description"))),
+            "SUBAGENT_STARTED" => writeln!(stderr(), "{margin}subagent: {}", line(&field(event, "description")))?,
             "TEXT_MESSAGE_END" if number.is_none() => {
                 writeln!(stdout())?;
                 if let Some(model) = event["metadata"]["waybill"]["model"].as_str() {
-                    eprintln!("model: {}", printable(model));
+                    writeln!(stderr(), "model: {}", printable(model))?;
                 }
             }
-            "TOOL_CALL_END" => eprintln!("{margin}call: {}", line(&self.pieces.remove(&id).unwrap_or_default())),
+            "TOOL_CALL_END" => {
+                writeln!(stderr(), "{margin}call: {}", line(&self.pieces.remove(&id).unwrap_or_default()))?
+            }
             "TOOL_CALL_RESULT" => {
                 let status = field(&event["metadata"]["waybill"], "status");
-                eprintln!("{margin}  {status}: {}", line(&field(event, "content")))
+                writeln!(stderr(), "{margin}  {status}: {}", line(&field(event, "content")))?
             }
             "ACTIVITY_SNAPSHOT" if event["activityType"] != "mcp-apps" => {
-                eprintln!("{margin}  {}", field(&event["content"], "display"));
+                writeln!(stderr(), "{margin}  {}", field(&event["content"], "display"))?;
                 if event["activityType"] == "state.shown" {
-                    eprintln!("  see it at {}", self.page);
+                    writeln!(stderr(), "  see it at {}", self.page)?;
                 }
             }
             _ => {}

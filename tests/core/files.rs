@@ -55,6 +55,18 @@ fn the_unnamed_first_column_that_pandas_and_r_write_is_kept() {
 }
 
 #[test]
+fn amounts_in_excels_accounting_format_are_numbers() {
+    let rows = json!([{"k": "a", "sum": 1200.25}, {"k": "b", "sum": -200.25}, {"k": "c", "sum": 0}]);
+    check_table("k,sum\na,\" $1,200.25 \"\nb, $(200.25)\nc, $-   \n", &rows);
+    check_table("k,sum\na,\" $ 1,200.25 \"\nb, $ (200.25)\nc, $ -   \n", &rows);
+    check_table("k,sum\na,\" £1,200.25 \"\nb,-£200.25 \nc, £-   \n", &rows);
+    check_table("k;sum\na; 1.200,25 € \nb;-200,25 € \nc; -   € \n", &rows);
+    for text in ["$", "-$(2)", "(-2)", "$()"] {
+        check_table(format!("k,sum\na,$1\nb,{text}\n"), &json!([{"k": "a", "sum": "$1"}, {"k": "b", "sum": text}]));
+    }
+}
+
+#[test]
 fn an_attached_file_is_never_masked() {
     let rows = json!([{"Token": "BTC", "Credentials": "MD, PhD", "Password": "hunter2-s3cr3t", "Note": "BTC"}]);
     check_table("Token,Credentials,Password,Note\nBTC,\"MD, PhD\",hunter2-s3cr3t,BTC\n", &rows);

@@ -59,22 +59,23 @@ pub fn is_number(cell: &str) -> bool {
     parse(cell, Decimal::Point).or_else(|| parse(cell, Decimal::Comma)).is_some()
 }
 
-/// Takes grouping marks, a currency sign, and an accountant's brackets for a minus.
-pub fn parse(cell: &str, decimal: Decimal) -> Option<Number> {
-    let bracketed = cell.strip_prefix('(').and_then(|rest| rest.strip_suffix(')'));
-    let mut is_negative = bracketed.is_some();
-    let mut take_sign = |text: &'_ str| -> usize {
-        let sign = text.chars().next().filter(|c| !is_negative && matches!(c, '-' | '−'));
-        is_negative |= sign.is_some();
-        sign.map_or(0, char::len_utf8)
+/// Takes grouping marks, a currency sign, and an accountant's brackets for a minus and `$-` for zero.
+pub fn parse<'a>(cell: &'a str, decimal: Decimal) -> Option<Number> {
+    let mut is_negative = false;
+    let mut without_minus = |text: &'a str| -> &'a str {
+        let bracketed = text.strip_prefix('(').and_then(|rest| rest.strip_suffix(')'));
+        let amount = bracketed.or_else(|| text.strip_prefix(['-', '−'])).filter(|_| !is_negative);
+        is_negative |= amount.is_some();
+        amount.unwrap_or(text)
     };
-    let mut rest = bracketed.unwrap_or(cell);
-    rest = &rest[take_sign(rest)..];
+    let mut rest = without_minus(cell);
     let currency =
         [rest.chars().next(), rest.chars().next_back()].into_iter().flatten().find(|c| CURRENCIES.contains(c));
     if let Some(sign) = currency {
-        rest = rest.strip_prefix(sign).or_else(|| rest.strip_suffix(sign))?.trim();
-        rest = &rest[take_sign(rest)..];
+        rest = without_minus(rest.strip_prefix(sign).or_else(|| rest.strip_suffix(sign))?.trim());
+        if rest.is_empty() && cell.contains('-') {
+            return Some(Number { json: "0".into(), currency });
+        }
     }
     let (point, group) = if decimal == Decimal::Point { ('.', ',') } else { (',', '.') };
     let (whole, fraction) = rest.split_once(point).map_or((rest, None), |(whole, fraction)| (whole, Some(fraction)));

@@ -81,6 +81,57 @@ fn a_text_that_can_be_read_in_two_ways_is_not_ranked_or_compared() {
     assert_eq!(query(rows(), "select max(cast(replace(people, '.', '') as int)) from t"), Ok(json!([12300])));
 }
 
+fn column_of(texts: &[&str]) -> Value {
+    texts.iter().map(|text| json!({"x": text})).collect()
+}
+
+#[test]
+fn periods_and_times_are_not_ranked_by_the_alphabet() {
+    let late_in_the_column = [vec!["10:30"; 300], vec!["9:05"]].concat();
+    for (texts, cause) in [
+        (&["Jan-24", "Apr-24"][..], "not an ISO date"),
+        (&["January 2024", "April 2024"], "not an ISO date"),
+        (&["Sept. 2023", "Jan '24"], "not an ISO date"),
+        (&["5-Jan", "1-Apr"], "not an ISO date"),
+        (&["Jan 5", "Apr 1st, 24"], "not an ISO date"),
+        (&["2024-Jan", "2024-Apr"], "not an ISO date"),
+        (&["12/2023", "01/2024"], "not an ISO date"),
+        (&["31.12.23", "01.01.24"], "not an ISO date"),
+        (&["Q4 2023", "Q1 2024"], "not an ISO date"),
+        (&["Jan", "April"], "calendar"),
+        (&["Monday", "Fri"], "calendar"),
+        (&["9:05", "10:30"], "minutes"),
+        (&["11:05 AM", "01:30 PM"], "minutes"),
+        (&["25:00:00", "100:00:00"], "minutes"),
+        (&late_in_the_column, "minutes"),
+    ] {
+        for sql in ["min(x) from t", "x from t order by x", "1 from t where x > 'a'", "time(x) from t"] {
+            assert_has(&query(column_of(texts), &format!("select {sql}")).unwrap_err(), cause);
+        }
+    }
+    for test in ["x > '9:00'", "'9:00' < x", "x between '08:00' and '1:00 pm'"] {
+        let sql = format!("select 1 from t where {test}");
+        assert_has(&query(column_of(&["09:05", "10:30"]), &sql).unwrap_err(), "two digits");
+    }
+}
+
+#[test]
+fn what_does_sort_by_the_alphabet_or_follows_the_advice_is_ranked() {
+    for (texts, key) in [
+        (&["09:05", "10:30"][..], "x"),
+        (&["2023-12", "2024-01"], "x"),
+        (&["Ada", "June", "Zoe"], "x"),
+        (&["Marathon 10", "Mayfair 12"], "x"),
+        (&["Jan", "April"], "instr('janfebmarapr', lower(substr(x, 1, 3)))"),
+        (&["Mon", "Fri"], "case x when 'Mon' then 1 else 5 end"),
+        (&["9:05", "10:30"], "60 * substr(x, 1, instr(x, ':') - 1) + substr(x, -2)"),
+    ] {
+        let reversed: Vec<_> = texts.iter().rev().copied().collect();
+        let sql = format!("select x from t group by x order by {key}");
+        assert_eq!(query(column_of(&reversed), &sql), Ok(json!(texts)), "{sql}");
+    }
+}
+
 #[test]
 fn times_compare_alike_with_a_t_or_a_space() {
     let rows = || json!([{"at": "2024-01-31 10:00:00"}, {"at": "2024-01-31T08:00:00"}]);

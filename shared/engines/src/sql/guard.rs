@@ -5,9 +5,9 @@ use std::cmp::Reverse;
 use waybill_conversation::log::ColumnKind;
 
 use super::functions::{AS_NUMBER, CLOCK, REFUSE_NUMBER, REFUSE_OFFSET, REFUSE_TEXT};
-use super::samples::{first_texts, has_local_dates, looks_numeric, may_be_grouped};
+use super::samples::{first_texts, has_uneven_clock, is_mostly, looks_numeric, may_be_grouped};
 use super::tokens::{Span, Sql, is_number};
-use crate::table::Column;
+use crate::table::{Column, is_calendar_name, is_clock, is_local_date, is_uneven_clock};
 
 const ARITHMETIC: &[&str] = &["+", "-", "*", "/", "%"];
 const COMPARISONS: &[&str] = &["<", "<=", ">", ">=", "between"];
@@ -24,6 +24,11 @@ const MAX_DEPTH: usize = 8;
 
 const LOCAL_DATE: &str = "is not an ISO date, so it neither sorts nor reads as one. Rewrite it as YYYY-MM-DD first, with \
     substr() or run_script. Ask the user if the order of day and month is not plain";
+const CALENDAR_NAME: &str = "would be ranked by the alphabet, not by the calendar. Rank its place instead: \
+    instr('janfebmar…', lower(substr(x, 1, 3))), or the same with 'montuewed…'";
+const UNEVEN_CLOCK: &str = "is one of times that are not all HH:MM, so they neither sort nor read as times. Turn them into \
+    minutes first, with instr() and substr() or run_script";
+const UNEVEN_BOUND: &str = "is compared with a time that is not HH:MM. Write that with two digits for the hour, of 24";
 const THOUSANDS: &str = "could be a decimal or a number of thousands. Take the point out with replace() if it groups \
     thousands, or else use CAST(x AS REAL)";
 const CODE: &str = "is in a column of codes with leading zeros, which no number equals. Write the code in 'single \
@@ -128,10 +133,12 @@ impl<'a> Guard<'a> {
         let function = if before == "(" && matches!(after, ")" | ",") { sql.near(span.first, -2) } else { "" };
         let is_ranked = matches!(function, "min" | "max") || sql.is_sort_key(span);
         let is_compared = COMPARISONS.contains(&before) || COMPARISONS.contains(&after);
-        let is_used_as_date = matches!(function, "date" | "datetime" | "julianday" | "unixepoch")
+        let is_used_as_date = matches!(function, "date" | "time" | "datetime" | "julianday" | "unixepoch")
             || (before == "," && sql.near(span.first, -4) == "strftime");
-        if (is_ranked || is_compared || is_used_as_date) && as_written.is_some_and(has_local_dates) {
-            return Some(refusal(REFUSE_TEXT, LOCAL_DATE));
+        if (is_ranked || is_compared || is_used_as_date)
+            && let Some(doubt) = as_written.and_then(|column| self.out_of_order(span, column))
+        {
+            return Some(refusal(REFUSE_TEXT, doubt));
         }
         let is_against_text = COMPARISONS.contains(&after) && sql.near(span.last, 2).starts_with('\'');
         if is_against_text && source.is_some_and(|source| looks_numeric(source.column)) {
@@ -154,6 +161,25 @@ impl<'a> Guard<'a> {
             || (is_ranked && source.is_some_and(|source| looks_numeric(source.column)));
         let is_doubtful = || as_written.is_some_and(may_be_grouped);
         is_used_as_number.then(|| if is_doubtful() { refusal(REFUSE_TEXT, THOUSANDS) } else { through(AS_NUMBER) })
+    }
+
+    /// Why the alphabet would put this column's dates or times in the wrong order, if it would.
+    fn out_of_order(&self, span: Span, column: &Column) -> Option<&'static str> {
+        if is_mostly(column, is_local_date) {
+            return Some(LOCAL_DATE);
+        }
+        if is_mostly(column, is_calendar_name) {
+            return Some(CALENDAR_NAME);
+        }
+        if !is_mostly(column, is_clock) {
+            return None;
+        }
+        if has_uneven_clock(column) {
+            return Some(UNEVEN_CLOCK);
+        }
+        // As in `'9:00' < x`, `x > '9:00'` and `x between '08:00' and '9:00'`.
+        let bounds = [self.sql.near(span.first, -2), self.sql.near(span.last, 2), self.sql.near(span.last, 4)];
+        bounds.iter().any(|bound| is_uneven_clock(bound.trim_matches('\''))).then_some(UNEVEN_BOUND)
     }
 
     /// Of several with that name, one of texts.

@@ -1,17 +1,22 @@
-//! What the first texts of a column say about it.
+//! What the texts of a column say about it.
 
 use std::borrow::Cow;
 
 use super::tokens::is_number;
-use crate::table::{Cell, Column, is_local_date};
+use crate::table::{Cell, Column, is_uneven_clock};
 
 pub fn first_texts(column: &Column) -> Vec<Cow<'_, str>> {
     column.values().filter_map(|cell| if let Cell::Text(text) = cell { Some(text) } else { None }).take(200).collect()
 }
 
-pub fn has_local_dates(column: &Column) -> bool {
+pub fn is_mostly(column: &Column, is_such: fn(&str) -> bool) -> bool {
     let sample = first_texts(column);
-    2 * sample.iter().filter(|text| is_local_date(text)).count() > sample.len()
+    2 * sample.iter().filter(|text| is_such(text)).count() > sample.len()
+}
+
+/// This reads every cell, since a log that begins at `10:00` may not reach `9:00` for many rows.
+pub fn has_uneven_clock(column: &Column) -> bool {
+    column.values().any(|cell| matches!(cell, Cell::Text(text) if is_uneven_clock(&text)))
 }
 
 /// Whether each point in it could group thousands, as in `12.300`.

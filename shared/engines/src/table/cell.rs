@@ -2,9 +2,7 @@
 
 use std::borrow::Cow;
 use std::cmp::Ordering;
-use std::sync::LazyLock;
 
-use regex::Regex;
 use waybill_conversation::json::unquote;
 use waybill_conversation::log::ColumnKind;
 
@@ -65,12 +63,4 @@ pub fn is_iso_date(text: &str) -> bool {
             }
             _ => false,
         }
-}
-
-/// Whether `text` begins like `1/31/24` or `31-Jan-2024`. Such texts do not sort by time.
-pub fn is_local_date(text: &str) -> bool {
-    static FORM: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"(?i-u)^\d\d?(/\d\d?/|-\d\d?-|[- ][a-z]{3}[- ])\d\d(\d\d)?( |$)").expect("a valid pattern")
-    });
-    FORM.is_match(text)
 }

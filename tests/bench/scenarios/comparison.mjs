@@ -128,15 +128,15 @@ export async function burst(bench) {
 }
 
 /** A sample is one second from the middle of a run, which holds one journal write. */
-export async function pacedCpu(subject, perSecond, run = ask) {
-  const lead = perSecond / 5;
+export async function pacedCpu(subject, perSecond, { run = ask, seconds = 1 } = {}) {
+  const [lead, counted] = [Math.ceil(perSecond / 5), perSecond * seconds];
   let cpu, cpuMs;
   const onToken = (at) => {
     if (at === lead) cpu = cpuClock(subject);
-    if (at === lead + perSecond) cpuMs = cpu();
+    if (at === lead + counted) cpuMs = cpu();
   };
-  await run(subject, { tokens: lead + perSecond + 1, gapMs: 1000 / perSecond, onToken });
-  return (1000 * cpuMs) / perSecond;
+  await run(subject, { tokens: lead + counted + 1, gapMs: 1000 / perSecond, onToken });
+  return (1000 * cpuMs) / counted;
 }
 
 /** At 15 a second, Waybill merges nothing. */

@@ -5,7 +5,7 @@ import { once } from "node:events";
 import http from "node:http";
 import { text } from "node:stream/consumers";
 import { fetchBytes, Thread } from "../client.mjs";
-import { cpuClock, measure, measureCold, times } from "../meter.mjs";
+import { measure, measureCold, times } from "../meter.mjs";
 import { pacedCpu } from "./comparison.mjs";
 
 /** This route makes one storage call and nothing else. */
@@ -22,16 +22,7 @@ async function askThroughRelay(relay, options) {
 }
 
 /** A run of one token a second saves its answer and looks for Stop as often as one of 50. This is a fiftieth of its second. */
-async function upkeepCpu(subject) {
-  const SECONDS = 3;
-  let cpu, cpuMs;
-  const onToken = (at) => {
-    if (at === 1) cpu = cpuClock(subject);
-    if (at === 1 + SECONDS) cpuMs = cpu();
-  };
-  await new Thread(subject).ask({ tokens: SECONDS + 2, gapMs: 1000, onToken });
-  return (1000 * cpuMs) / (50 * SECONDS);
-}
+const upkeepCpu = async (subject) => (await pacedCpu(subject, 1, { seconds: 3 })) / 50;
 
 export async function floors(bench) {
   const table = bench.table("Floors");
@@ -56,7 +47,7 @@ export async function floors(bench) {
     for (const subject of subjects) await ask(subject, { tokens: 300, gapMs: 1 });
     await times(2 * bench.rounds, async () => {
       for (const subject of subjects) {
-        add(`${subject.title}: CPU per token at 50 a second, µs`, await pacedCpu(subject, 50, ask));
+        add(`${subject.title}: CPU per token at 50 a second, µs`, await pacedCpu(subject, 50, { run: ask }));
         if (!subject.peer) add("Of that, for the journal and Stop, µs", await upkeepCpu(subject));
       }
     });
